@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(
+  Starling
+  VERSION 0.1.0
+  DESCRIPTION "Parallel computing on stacks of small ARM boards"
+  LANGUAGES C CXX)
+
+option(STARLING_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(STARLING_BUILD_BENCH "Build the peers that bench/ compares with" OFF)
+option(STARLING_WERROR "Treat warnings in the source as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/targets.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(core)
+add_subdirectory(cluster)
+add_subdirectory(compute)
+add_subdirectory(io)
+set(CMAKE_BUILD_RPATH ${STARLING_MODULE_FOLDER})
+add_subdirectory(apps)
+add_subdirectory(cli)
+
+if(STARLING_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+if(STARLING_BUILD_BENCH)
+  add_subdirectory(bench/peers)
+endif()

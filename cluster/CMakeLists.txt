@@ -1,0 +1,16 @@
+starling_library(
+  cluster
+  background_thread.cpp
+  checkpoint.cpp
+  cores.cpp
+  partition.cpp
+  progress.cpp
+  session.cpp
+  timeline.cpp
+  transport.cpp
+  work_queue.cpp
+  world.cpp)
+target_link_libraries(
+  starling_cluster
+  PUBLIC starling_core
+  PRIVATE MPI::MPI_CXX OpenMP::OpenMP_CXX Threads::Threads fmt::fmt)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include <starling/world.hpp>
+
+namespace starling {
+
+using ErrorPrinter = std::function<void(const std::string& message)>;
+
+/// Runs `body` as this process's rank of the job, and returns its exit status. An exception on any
+/// rank ends all of them with one status, and `print_error` is called on one rank only. MPI is
+/// started only under a launcher such as mpirun. Call it once in a process.
+int run_session(const std::function<void(const World&)>& body, const ErrorPrinter& print_error);
+
+/// Binds this rank to its share of the host's cores, sets the number of OpenMP threads and returns
+/// it. With `requested` 0, that is OMP_NUM_THREADS if set, and otherwise the size of the share.
+int take_cores(const World& world, int requested);
+
+/// Whether a launcher such as mpirun started this process.
+bool under_launcher();
+
+}  // namespace starling

@@ -1,0 +1,213 @@
+#include <starling/world.hpp>
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "cluster/timeline.hpp"
+#include "transport.hpp"
+
+namespace starling {
+namespace {
+
+// A relay passes one piece of a broadcast on while it receives the next.
+constexpr Index broadcast_piece = Index{1} << 20;
+
+template <class T>
+std::span<T> slice(std::span<T> values, Range range) {
+  return values.subspan(narrow<std::size_t>(range.begin), narrow<std::size_t>(range.size()));
+}
+
+}  // namespace
+
+World::World(Transport& transport)
+    : transport_(&transport), members_(transport.size()), rank_(transport.rank()) {
+  std::iota(members_.begin(), members_.end(), 0);
+}
+
+int World::ranks_on_host() const {
+  return transport_->host().ranks;
+}
+
+World World::subset(std::span<const int> ranks) const {
+  const auto self = std::ranges::find(ranks, rank_);
+  if (self == ranks.end()) throw Error("a subset of the world must contain the rank that makes it");
+  World part = *this;
+  part.rank_ = static_cast<int>(self - ranks.begin());
+  part.members_.clear();
+  for (const int rank : ranks) part.members_.push_back(members_.at(rank));
+  return part;
+}
+
+void World::require_count(Index actual, Index expected) {
+  if (actual != expected) {
+    throw Error(fmt::format("a buffer or message has length {}, not {}", actual, expected));
+  }
+}
+
+void World::require_shares(const Partition& shares) const {
+  if (shares.parts() != size()) {
+    throw Error(fmt::format("a partition has {} parts for {} ranks", shares.parts(), size()));
+  }
+}
+
+void World::transfer(const std::vector<Outgoing>& outgoing,
+                     const std::vector<Incoming>& incoming) const {
+  const PhaseScope phase(Phase::communicate);
+  const auto require_rank = [&](int rank) {
+    if (rank < 0 || rank >= size()) throw Error(fmt::format("there is no rank {}", rank));
+  };
+  for (const auto& message : outgoing) require_rank(message.to);
+  for (const auto& message : incoming) require_rank(message.from);
+
+  Transport::Requests requests;
+  for (const auto& [bytes, from] : incoming) {
+    transport_->start_receive(bytes, members_[from], Channel::world, requests);
+  }
+  for (const auto& [bytes, to] : outgoing) {
+    transport_->start_send(bytes, members_[to], Channel::world, requests);
+  }
+  transport_->wait(requests);
+}
+
+Index World::receive_count(int from) const {
+  const PhaseScope phase(Phase::wait);
+  Index count = 0;
+  transfer({}, {{std::as_writable_bytes(std::span(&count, 1)), from}});
+  return count;
+}
+
+Partition World::shares_of(Index mine) const {
+  std::vector<Index> sizes(size(), mine);
+  all_gather_in_place(sizes, Partition(size(), size()));
+  return Partition::of_sizes(sizes);
+}
+
+void World::barrier() const {
+  const PhaseScope phase(Phase::wait);
+  shares_of(0);
+}
+
+// A binomial tree: counting from the root, a rank hears from the rank that lacks its lowest set bit
+// and tells those that add a lower one.
+void World::broadcast_bytes(std::span<std::byte> bytes, int root) const {
+  const int place = (rank_ - root + size()) % size();
+  const int reach = place == 0 ? size() : place & -place;
+  const Range whole{0, std::ssize(bytes)};
+  const auto piece = [&](Index begin) {
+    return slice(bytes, Range{begin, begin + broadcast_piece}.within(whole));
+  };
+  for (Index begin = 0; begin < whole.end + broadcast_piece; begin += broadcast_piece) {
+    std::vector<Outgoing> outgoing;
+    std::vector<Incoming> incoming;
+    if (place != 0) incoming.push_back({piece(begin), (rank_ - reach + size()) % size()});
+    for (int step = 1; step < reach && place + step < size(); step *= 2) {
+      outgoing.insert(outgoing.begin(), {piece(begin - broadcast_piece), (rank_ + step) % size()});
+    }
+    transfer(outgoing, incoming);
+  }
+}
+
+void World::scatter_bytes(std::span<const std::byte> all, const Partition& shares,
+                          std::span<std::byte> mine, int root) const {
+  require_shares(shares);
+  std::vector<Outgoing> outgoing;
+  if (rank_ == root) {
+    require_count(std::ssize(all), shares.total());
+    for (int to = 0; to < size(); ++to) outgoing.push_back({slice(all, shares[to]), to});
+  }
+  transfer(outgoing, {{mine, root}});
+}
+
+void World::gather_bytes(std::span<const std::byte> mine, const Partition& shares,
+                         std::span<std::byte> all, int root) const {
+  std::vector<Incoming> incoming;
+  if (rank_ == root) {
+    for (int from = 0; from < size(); ++from) incoming.push_back({slice(all, shares[from]), from});
+  }
+  transfer({{mine, root}}, incoming);
+}
+
+// Bruck's algorithm: the run of shares that a rank holds, starting at its own, doubles each step.
+void World::all_gather_bytes(std::span<std::byte> all, const Partition& shares) const {
+  require_shares(shares);
+  require_count(std::ssize(all), shares.total());
+  const auto run = [&](int first, int count) {
+    const int wrapped = first + count - size();
+    const Range tail{shares[first].begin, shares[std::min(first + count, size()) - 1].end};
+    return std::pair{slice(all, tail), slice(all, {0, wrapped > 0 ? shares[wrapped - 1].end : 0})};
+  };
+  for (int held = 1; held < size(); held *= 2) {
+    const int count = std::min(held, size() - held);
+    const int to = (rank_ - held + size()) % size();
+    const int from = (rank_ + held) % size();
+    const auto [sent, sent_wrapped] = run(rank_, count);
+    const auto [received, received_wrapped] = run(from, count);
+    transfer({{sent, to}, {sent_wrapped, to}}, {{received, from}, {received_wrapped, from}});
+  }
+}
+
+void World::exchange_halo_bytes(std::span<std::byte> bytes, const Partition& shares,
+                                Index halo) const {
+  require_shares(shares);
+  const Range held = shares.with_halo(rank_, halo);
+  require_count(std::ssize(bytes), held.size());
+  std::vector<Outgoing> outgoing;
+  std::vector<Incoming> incoming;
+  for (int other = 0; other < size(); ++other) {
+    if (other == rank_) continue;
+    const Range theirs = shares.with_halo(other, halo).within(shares[rank_]);
+    const Range ours = shares[other].within(held);
+    outgoing.push_back({slice(bytes, theirs.shifted(-held.begin)), other});
+    incoming.push_back({slice(bytes, ours.shifted(-held.begin)), other});
+  }
+  transfer(outgoing, incoming);
+}
+
+// Each rank adds up one share of the elements, and the shares are then gathered.
+template <class T>
+void World::sum_in_rank_order(std::span<T> values) const {
+  if (size() == 1) return;
+  const Partition shares(std::ssize(values), size());
+  const std::span<T> mine = slice(values, shares[rank_]);
+  Grid<T> received(size() - 1, std::ssize(mine));
+  std::vector<std::span<T>> terms;
+  std::vector<Outgoing> outgoing;
+  std::vector<Incoming> incoming;
+  for (int other = 0; other < size(); ++other) {
+    terms.push_back(other == rank_ ? mine : received.view().row(std::ssize(incoming)));
+    if (other == rank_) continue;
+    outgoing.push_back({bytes_of(slice(values, shares[other])), other});
+    incoming.push_back({writable(terms.back()), other});
+  }
+  transfer(outgoing, incoming);
+
+  for (int other = 1; other < size(); ++other) {
+    const std::span<T> sum = other + 1 == size() ? mine : terms.front();
+    std::ranges::transform(terms.front(), terms[other], sum.begin(), std::plus<>());
+  }
+  all_gather_in_place(values, shares);
+}
+
+void World::sum_elements(std::span<float> values) const {
+  sum_in_rank_order(values);
+}
+
+void World::sum_elements(std::span<double> values) const {
+  sum_in_rank_order(values);
+}
+
+void World::sum_elements(std::span<Index> values) const {
+  sum_in_rank_order(values);
+}
+
+void World::overlap(const std::function<void()>& communicate,
+                    const std::function<void()>& compute) const {
+  transport_->overlap(communicate, compute);
+}
+
+void World::poll() const {
+  transport_->poll();
+}
+
+}  // namespace starling

@@ -1,0 +1,31 @@
+# The settings that every piece of Starling's own code is compiled with.
+function(starling_compile_options target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  # A fused multiply-add happens only where the code asks for one, so that the compiler's choices
+  # cannot make a sum depend on how the work was split.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi
+                                           -Wno-missing-field-initializers)
+  target_compile_definitions(
+    ${target} PRIVATE _FILE_OFFSET_BITS=64
+                      "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+endfunction()
+
+# The stricter settings of the source, as opposed to the tests.
+function(starling_source_options target)
+  starling_compile_options(${target})
+  target_compile_options(${target} PRIVATE -Wconversion -Wno-sign-conversion -Wshadow
+                                           $<$<BOOL:${STARLING_WERROR}>:-Werror>)
+endfunction()
+
+# Declares the library starling_<name> of the current folder. Other targets see only its include/:
+# include/starling/ is public and installed, include/<folder>/ is for the other folders.
+function(starling_library name)
+  set(target starling_${name})
+  add_library(${target} STATIC ${ARGN})
+  starling_source_options(${target})
+  target_include_directories(
+    ${target}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+endfunction()

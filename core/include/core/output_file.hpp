@@ -1,0 +1,60 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <starling/view.hpp>
+
+namespace starling {
+
+/// A file that appears under its name whole or not at all. It is written under a hidden name in
+/// the same folder, which `commit` renames and which an exception or a signal removes. Open it
+/// before the work starts, so that an unwritable path is refused at once.
+///
+/// A path that names a device or a pipe, such as /dev/stdout, is filled by `commit` from a copy in
+/// the temporary folder.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  const std::string& path() const { return path_; }
+  /// For libraries that open the file themselves. It keeps the extension of `path`.
+  const std::string& temporary_path() const { return temporary_; }
+
+  /// Appends. Not buffered, so pass whole blocks.
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void write_at(Index offset, std::span<const std::byte> bytes);
+
+  /// Waits until the contents are on the disk, for files that must survive a power cut.
+  void sync();
+  void commit();
+
+  /// Throws the error for a failed write, with the cause that `errno` gives.
+  [[noreturn]] void fail() const;
+
+ private:
+  std::string path_;
+  std::string target_;  // `path_` with its links followed
+  std::string temporary_;
+  bool is_stream_ = false;
+  int descriptor_ = -1;
+  Index size_ = 0;
+};
+
+/// The extension of a path in lower case, with its dot: what decides an output's format.
+std::string extension_of(const std::string& path);
+
+/// Refuses an output path that would replace `other`, an input or another output of the same run.
+/// Empty paths pass.
+void require_distinct(const std::string& output, const std::string& other);
+
+/// Makes SIGINT, SIGTERM and SIGHUP remove the files not yet committed before they end the process,
+/// and makes a file size limit an error rather than a signal.
+void remove_unfinished_files_on_signal();
+
+}  // namespace starling

@@ -1,0 +1,54 @@
+#include "core/memory.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <fstream>
+#include <limits>
+#include <optional>
+
+namespace starling {
+namespace {
+
+constexpr Index unlimited = std::numeric_limits<Index>::max();
+constexpr Index address_space = sizeof(void*) == 4 ? Index{2} << 30 : unlimited;
+
+/// The size after `label` in one of the tables under /proc, which count in kibibytes.
+std::optional<Index> proc_size(const char* path, const std::string& label) {
+  std::ifstream table(path);
+  for (std::string word; table >> word;) {
+    if (Index kibibytes = 0; word == label && table >> kibibytes) return kibibytes * 1024;
+  }
+  return std::nullopt;
+}
+
+Index left_under(decltype(RLIMIT_AS) resource, const std::string& usage) {
+  rlimit limit{};
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return unlimited;
+  return static_cast<Index>(limit.rlim_cur) - proc_size("/proc/self/status", usage).value_or(0);
+}
+
+Index container_limit() {
+  Index bytes = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> bytes ? bytes : unlimited;
+}
+
+}  // namespace
+
+Index available_memory(int sharers) {
+  const Index free = proc_size("/proc/meminfo", "MemAvailable:").value_or(unlimited);
+  const Index least =
+      std::min({std::min(free, container_limit()) / sharers, address_space,
+                left_under(RLIMIT_DATA, "VmData:"), left_under(RLIMIT_AS, "VmSize:")});
+  return std::max<Index>(least, 0);
+}
+
+std::string size_text(double bytes) {
+  constexpr std::array units{"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+  std::size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < units.size(); ++unit) bytes /= 1000;
+  return fmt::format("{:.3g} {}", bytes, units.at(unit));
+}
+
+}  // namespace starling
