@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <starling/app.hpp>
+
+#include "io/image_info.hpp"
+
+namespace starling {
+
+/// A rectangle of an image, in pixels.
+struct Region {
+  Range columns;
+  Range rows;
+};
+
+/// Which image to read, and how it reaches the ranks.
+struct ImageChoice {
+  std::string path;
+  std::optional<int> page;
+  std::string hdu;
+  std::string route = "auto";
+
+  /// Declares `--page`, `--hdu` and `--route`. The app declares the path.
+  void declare(Options& options);
+};
+
+struct BandPlan {
+  PixelForm form = PixelForm::native;
+  Region region;
+  /// The height of a band. The first starts at the top of the region, and the last may be shorter.
+  Index rows = 0;
+  Index halo = 0;
+  /// About the size of one band's result, so that rank 0 can bound how many it holds.
+  Index result_bytes = 0;
+  std::string stage;  ///< For the progress bar.
+};
+
+/// Some rows of the plan's region, with the halo on all four sides. The halo holds the image's own
+/// pixels as far as there are any, and beyond its edge repeats the outermost.
+struct Band {
+  Region region;  ///< Without the halo.
+  View<const std::byte> bytes;
+
+  /// As the samples of the plan's form. Rows start on a cache line.
+  template <class Sample>
+  View<const Sample> as() const {
+    constexpr Index size = sizeof(Sample);
+    return {reinterpret_cast<const Sample*>(bytes.data()), bytes.rows(), bytes.columns() / size,
+            bytes.stride() / size};
+  }
+};
+
+/// An image that all the ranks work on in bands, in bounded memory. Only rank 0 needs the file: a
+/// rank that sees the same file reads it, and the others are sent its strips still compressed.
+class SharedImage {
+ public:
+  /// Collective.
+  SharedImage(Job& job, const ImageChoice& choice);
+  ~SharedImage();
+
+  const ImageInfo& info() const;
+  Region whole() const { return {{0, info().width}, {0, info().height}}; }
+
+  /// On rank 0 only: a small part of the image as `light`.
+  Grid<float> read_light(Region part);
+
+  /// Collective. Hands out the bands on demand. `work` runs on any rank's main thread; `collect`
+  /// takes its results on rank 0, from the top down, on a background thread.
+  void for_each_band(const BandPlan& plan, const std::function<Bytes(const Band&)>& work,
+                     const std::function<void(Range rows, Bytes result)>& collect);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace starling

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include <starling/device.hpp>
+#include <starling/options.hpp>
+#include <starling/progress.hpp>
+#include <starling/world.hpp>
+
+namespace starling {
+
+/// What a run found. Rank 0's report is printed when every rank has finished well.
+class Report {
+ public:
+  using Value =
+      std::variant<bool, Index, double, std::string, std::vector<double>, std::vector<std::string>>;
+
+  /// A key of the `--json` object.
+  void add(std::string key, Value value) { values_.emplace_back(std::move(key), std::move(value)); }
+  /// A line for a person, printed without `--json`. A report with no lines prints its keys.
+  void say(std::string line) { lines_.push_back(std::move(line)); }
+
+  const std::vector<std::pair<std::string, Value>>& values() const { return values_; }
+  const std::vector<std::string>& lines() const { return lines_; }
+
+ private:
+  std::vector<std::pair<std::string, Value>> values_;
+  std::vector<std::string> lines_;
+};
+
+/// What an app runs on. The rank's OpenMP regions have `threads` threads.
+struct Job {
+  const World& world;
+  Device& device;
+  Progress& progress;
+  Report& report;
+  int threads;
+  std::uint64_t seed;
+  /// Prints a warning on standard error, from rank 0.
+  std::function<void(const std::string&)> warn;
+};
+
+/// A command. Every rank parses the same arguments and then calls `run`.
+class App {
+ public:
+  struct Description {
+    std::string name;
+    std::string summary;
+    std::string example;  ///< A whole command line, with which the help ends.
+  };
+
+  virtual ~App() = default;
+
+  virtual Description describe() const = 0;
+  virtual void declare(Options& /*options*/) {}
+  /// Throw InputError for bad input, on any rank, and the job ends with that one message.
+  virtual void run(Job& job) = 0;
+};
+
+/// The whole of `main` for a program of one app. It adds the common options, starts MPI, prints the
+/// report or the error, and returns the exit status.
+int run(int argc, char** argv, App& app);
+
+/// The same for a program whose first argument names one of several apps.
+int run(int argc, char** argv, const App::Description& program, const std::vector<App*>& apps);
+
+}  // namespace starling

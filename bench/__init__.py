@@ -1,0 +1,1 @@
+"""Measures Starling side by side with its peers."""

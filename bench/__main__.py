@@ -1,0 +1,32 @@
+"""Runs the comparisons and prints them as Markdown tables."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from bench.harness import ROOT, Bench
+
+SUITES = ["stars", "filter", "matmul", "nbody", "train"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"some of {', '.join(SUITES)}; all by default")
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--data", type=Path, default=ROOT / "build/bench-data")
+    parser.add_argument("--conda", type=Path, default=ROOT / "build/bench-conda")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    for suite in set(options.suites) - set(SUITES):
+        parser.error(f"there is no suite {suite}")
+
+    options.data.mkdir(parents=True, exist_ok=True)
+    bench = Bench(options.build, options.data, options.conda, options.repeats)
+    for suite in options.suites or SUITES:
+        print(f"\n## {suite}\n| what | Starling | peer | result |\n|---|---|---|---|")
+        for row in importlib.import_module(f"bench.{suite}").compare(bench):
+            print(f"| {row.what} | {row.starling} | {row.peer} | {row.result} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,13 @@
+# The driver behind starling::run. It is what a user's own app links.
+starling_library(driver backends.cpp command_line.cpp console.cpp help.cpp run.cpp summary.cpp)
+target_link_libraries(
+  starling_driver
+  PUBLIC starling_app
+  PRIVATE Boost::program_options $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> fmt::fmt)
+target_compile_definitions(starling_driver PRIVATE STARLING_VERSION="${PROJECT_VERSION}")
+add_library(Starling::starling ALIAS starling_driver)
+
+add_executable(starling main.cpp)
+starling_source_options(starling)
+target_link_libraries(starling PRIVATE starling_driver $<LINK_LIBRARY:WHOLE_ARCHIVE,starling_apps>)
+set_target_properties(starling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,94 @@
+#include "command_line.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
+#include <numeric>
+#include <set>
+
+namespace starling {
+namespace {
+
+namespace po = boost::program_options;
+using Kind = Option::Kind;
+
+bool is_argument(const Option& option) {
+  return option.kind == Kind::argument || option.kind == Kind::optional_argument;
+}
+
+std::size_t edit_distance(const std::string& from, const std::string& to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::vector<po::option> split_into_options(const std::vector<std::string>& words,
+                                           const Options& options, const std::string& command) {
+  po::options_description known;
+  std::vector<std::string> labels;
+  for (const Option& option : options.all()) {
+    if (is_argument(option)) continue;
+    known.add_options()(option.name.c_str(), new po::untyped_value(option.kind == Kind::flag), "");
+    labels.push_back(option.label());
+  }
+  // No abbreviations: an option added later would make one that scripts rely on ambiguous.
+  const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
+  try {
+    return po::command_line_parser(words).options(known).style(style).run().options;
+  } catch (const po::unknown_option& error) {
+    const std::string typed = error.get_option_name().substr(0, error.get_option_name().find('='));
+    throw InputError(fmt::format("unknown option {}; {}", typed, hint_for(typed, labels, command)));
+  } catch (const po::error& error) {
+    throw InputError(error.what());
+  }
+}
+
+}  // namespace
+
+std::string hint_for(const std::string& word, std::span<const std::string> names,
+                     const std::string& command) {
+  const auto distance = [&](const std::string& name) {
+    return word.size() > 3 && name.starts_with(word) ? 1 : edit_distance(word, name);
+  };
+  const auto nearest = std::ranges::min_element(names, {}, distance);
+  if (nearest != names.end() && distance(*nearest) <= 2)
+    return fmt::format("did you mean {}?", *nearest);
+  return fmt::format("see {} --help", command);
+}
+
+void parse_command_line(const std::vector<std::string>& words, const Options& options,
+                        const std::string& command) {
+  const auto& all = options.all();
+  auto argument = std::ranges::find_if(all, is_argument);
+  std::set<std::string> seen;
+  for (const po::option& given : split_into_options(words, options, command)) {
+    const std::string value = given.value.empty() ? "" : given.value.front();
+    if (given.string_key.empty()) {
+      if (argument == all.end()) {
+        throw InputError(fmt::format("unexpected argument '{}'; see {} --help", value, command));
+      }
+      argument->set(value);
+      argument = std::find_if(argument + 1, all.end(), is_argument);
+      continue;
+    }
+    const Option& option = *std::ranges::find(all, given.string_key, &Option::name);
+    if (value.starts_with("--")) throw InputError(option.label() + " needs a value");
+    if (!seen.insert(option.name).second && option.kind == Kind::value) {
+      throw InputError(option.label() + " is given twice");
+    }
+    option.set(value);
+  }
+  if (argument != all.end() && argument->kind == Kind::argument) {
+    throw InputError(fmt::format("{} is missing; see {} --help", argument->name, command));
+  }
+}
+
+}  // namespace starling

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include <starling/progress.hpp>
+
+namespace starling {
+
+/// The program's standard output and error. It keeps messages from running into the progress bar.
+class Console {
+ public:
+  explicit Console(std::string program) : program_(std::move(program)) {}
+
+  /// Results, on standard output. Throws if they cannot be written.
+  void print(const std::string& text);
+  /// One line on standard error. `kind` is "error" or "warning".
+  void tell(std::string_view kind, std::string message);
+  /// Draws the bar, if the work has gone on for a while and a person is watching.
+  void show(const Progress::State& state);
+  void clear_bar();
+
+ private:
+  std::string program_;
+  std::recursive_mutex mutex_;
+  std::optional<bool> watched_;
+  bool bar_drawn_ = false;
+};
+
+}  // namespace starling

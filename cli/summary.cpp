@@ -1,0 +1,78 @@
+#include "summary.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/bytes.hpp"
+
+namespace starling {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json json_of(const Report::Value& value) {
+  return std::visit([](const auto& typed) { return Json(typed); }, value);
+}
+
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string counted(Index count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+RunSummary summarize(const std::string& command, const Job& job, const Dispatcher& device,
+                     double started) {
+  job.world.barrier();
+  RunSummary summary{command, device.name(), job.threads, seconds_now() - started};
+  summary.phases = job.world.gather(std::array<PhaseSeconds, 1>{phase_seconds()});
+  ByteWriter mine;
+  for (const auto& [operation, name] : device.ran_on()) {
+    mine.put_all(operation);
+    mine.put_all(name);
+  }
+  const Bytes all = job.world.gather(mine.take());
+  for (ByteReader reader(all); !reader.done();) {
+    const std::string operation = reader.get_string();
+    summary.ran_on[operation].insert(reader.get_string());
+  }
+  return summary;
+}
+
+std::string as_json(const RunSummary& summary, const Report& report) {
+  Json json{{"command", summary.command},     {"version", STARLING_VERSION},
+            {"backend", summary.backend},     {"simd", simd_target()},
+            {"ranks", summary.phases.size()}, {"threads", summary.threads},
+            {"seconds", summary.seconds},     {"ran_on", Json::object()}};
+  for (const auto& [operation, devices] : summary.ran_on) {
+    json["ran_on"][operation] = fmt::format("{}", fmt::join(devices, "+"));
+  }
+  for (const auto& [key, value] : report.values()) json[key] = json_of(value);
+  for (std::size_t phase = 0; phase < phase_names.size(); ++phase) {
+    for (const PhaseSeconds& rank : summary.phases) {
+      json["phases"][std::string(phase_names.at(phase))].push_back(rank.at(phase));
+    }
+  }
+  return dump(json) + '\n';
+}
+
+std::string as_text(const RunSummary& summary, const Report& report, bool quiet) {
+  std::string text;
+  for (const std::string& line : report.lines()) text += line + '\n';
+  if (text.empty()) {
+    for (const auto& [key, value] : report.values()) {
+      const auto* words = std::get_if<std::string>(&value);
+      text += fmt::format("{}: {}\n", key, words != nullptr ? *words : dump(json_of(value)));
+    }
+  }
+  if (quiet) return text;
+  return text + fmt::format("{:.2f} s on {} of {} ({}, {})\n", summary.seconds,
+                            counted(std::ssize(summary.phases), "rank"),
+                            counted(summary.threads, "thread"), summary.backend, simd_target());
+}
+
+}  // namespace starling

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include <starling/device.hpp>
+
+namespace starling {
+
+/// Highway kernels on the rank's OpenMP threads. It supports every operation.
+std::unique_ptr<Device> make_cpu_device();
+
+/// The naive twins: plain loops, which the conformance suite holds every other device to.
+std::unique_ptr<Device> make_naive_device();
+
+/// The instruction set that the CPU's kernels run on, such as "AVX2" or "NEON".
+std::string simd_target();
+
+/// The device that an app sees. It runs an operation on the chosen device if that supports it and
+/// otherwise on the CPU, and remembers which it was.
+class Dispatcher final : public Device {
+ public:
+  explicit Dispatcher(std::unique_ptr<Device> chosen);
+
+  std::string name() const override { return chosen_->name(); }
+  bool supports(const Operation& /*operation*/) const override { return true; }
+  void run(const Operation& operation) override;
+
+  /// The names of an operation and of a device that has computed it, for every such pair.
+  std::set<std::pair<std::string, std::string>> ran_on() const;
+
+ private:
+  std::unique_ptr<Device> chosen_;
+  std::unique_ptr<Device> cpu_ = make_cpu_device();
+  std::set<std::pair<std::string_view, const Device*>> runs_;
+};
+
+}  // namespace starling

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <tuple>
+
+namespace starling {
+
+using FilterOperations = std::tuple<>;
+
+}  // namespace starling

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <tuple>
+
+namespace starling {
+
+using GravityOperations = std::tuple<>;
+
+}  // namespace starling

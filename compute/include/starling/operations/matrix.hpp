@@ -1,0 +1,9 @@
+#pragma once
+
+#include <tuple>
+
+namespace starling {
+
+using MatrixOperations = std::tuple<>;
+
+}  // namespace starling

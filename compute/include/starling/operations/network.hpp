@@ -1,0 +1,9 @@
+#pragma once
+
+#include <tuple>
+
+namespace starling {
+
+using NetworkOperations = std::tuple<>;
+
+}  // namespace starling

@@ -1,0 +1,3 @@
+#pragma once
+
+#include <starling/operations/network.hpp>

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "core/output_file.hpp"
+#include "io/image_info.hpp"
+
+namespace starling {
+
+/// One row of a catalogue. Coordinates are 0-based, with the first pixel's centre at (0, 0).
+struct Star {
+  enum Flag : std::int32_t { saturated = 1, at_edge = 2, blended = 4 };
+
+  double x = 0;
+  double y = 0;
+  float flux = 0;
+  float peak = 0;
+  float snr = 0;
+  float fwhm = 0;
+  float elongation = 1;
+  std::int32_t flags = 0;
+};
+
+/// Maps an image's pixels to the sky.
+class SkyCoordinates {
+ public:
+  struct Position {
+    double ra = 0;  ///< Degrees.
+    double dec = 0;
+  };
+
+  /// Those of the image file, from its FITS header or AVM tags, or null if it has none. Tags that
+  /// are there but unusable give null and a warning.
+  static std::unique_ptr<SkyCoordinates> read(const std::string& path, const ImageInfo& info,
+                                              const std::function<void(const std::string&)>& warn);
+  virtual ~SkyCoordinates() = default;
+
+  virtual Position at(double x, double y) const = 0;
+};
+
+/// Writes a catalogue of any length as it arrives, in the format of the file's extension.
+class CatalogWriter {
+ public:
+  /// Throws an InputError at once if the format is unknown. `sky` may be null.
+  static std::unique_ptr<CatalogWriter> open(OutputFile& file, const SkyCoordinates* sky);
+  virtual ~CatalogWriter() = default;
+
+  virtual void append(std::span<const Star> stars) = 0;
+  /// Completes the file, which the caller then commits.
+  virtual void finish() = 0;
+};
+
+}  // namespace starling

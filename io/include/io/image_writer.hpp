@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/output_file.hpp"
+#include "io/image_info.hpp"
+
+namespace starling {
+
+/// Turns a band of an image into the bytes that its ImageWriter appends. It runs on any rank, so
+/// that compression is shared out. `rows` holds native pixels, `info.row_bytes()` columns wide.
+Bytes encode_band(const std::string& path, const ImageInfo& info, View<const std::byte> rows);
+
+/// Writes an image from the top down, in the format of the file's extension. Every band has
+/// `band_rows` rows but the last. The bytes written do not depend on who encoded which band.
+class ImageWriter {
+ public:
+  /// Throws an InputError at once if the format is unknown or cannot hold the image.
+  static std::unique_ptr<ImageWriter> open(OutputFile& file, const ImageInfo& info,
+                                           Index band_rows);
+  virtual ~ImageWriter() = default;
+
+  virtual void append(std::span<const std::byte> encoded_band) = 0;
+  /// Completes the file, which the caller then commits.
+  virtual void finish() = 0;
+};
+
+}  // namespace starling

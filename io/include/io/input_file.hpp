@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include <starling/view.hpp>
+
+namespace starling {
+
+/// A file of any size, open for reading. Several threads may read from it at once.
+class InputFile {
+ public:
+  /// Throws an InputError if the path is missing, unreadable, empty or not an ordinary file.
+  explicit InputFile(std::string path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  const std::string& path() const { return path_; }
+  Index size() const { return size_; }
+  int descriptor() const { return descriptor_; }
+
+  /// Fills `bytes` from `offset`. Throws an InputError if the file ends first.
+  void read_at(Index offset, std::span<std::byte> bytes) const;
+  /// The first `count` bytes, or all of a shorter file: what tells one format from another.
+  std::string head(Index count) const;
+
+ private:
+  std::string path_;
+  int descriptor_;
+  Index size_ = 0;
+};
+
+}  // namespace starling

@@ -1,0 +1,60 @@
+#include "io/input_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <system_error>
+
+namespace starling {
+namespace {
+
+[[noreturn]] void refuse(const std::string& path, const std::string& cause) {
+  throw InputError(fmt::format("cannot read {}: {}", path, cause));
+}
+
+const char* objection_to(const struct stat& status) {
+  if (S_ISDIR(status.st_mode)) return "it is a folder, not a file";
+  if (!S_ISREG(status.st_mode)) return "it is a pipe or a device; save the data as a file first";
+  return status.st_size == 0 ? "the file is empty" : nullptr;
+}
+
+}  // namespace
+
+// Without O_NONBLOCK, opening a pipe would wait for a writer.
+InputFile::InputFile(std::string path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status {};
+  if (descriptor_ < 0 || fstat(descriptor_, &status) != 0) {
+    refuse(path_, std::generic_category().message(errno));
+  }
+  if (const char* objection = objection_to(status)) {
+    close(descriptor_);
+    refuse(path_, objection);
+  }
+  size_ = status.st_size;
+}
+
+InputFile::~InputFile() {
+  close(descriptor_);
+}
+
+void InputFile::read_at(Index offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) refuse(path_, std::generic_category().message(errno));
+    if (count == 0) refuse(path_, "the file is truncated; copy or download it again");
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+}
+
+std::string InputFile::head(Index count) const {
+  std::string bytes(narrow<std::size_t>(std::min(count, size_)), '\0');
+  read_at(0, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+}  // namespace starling

@@ -1,0 +1,68 @@
+"""Runs the starling program as a user would: alone, or under mpirun."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = Path(os.environ.get("STARLING_SHARED", ROOT.parent / "shared"))
+PROGRAM = shlex.split(os.environ.get("STARLING_PROGRAM", "")) or [str(ROOT / "build/starling")]
+MPIRUN = shlex.split(os.environ.get("STARLING_MPIRUN", "mpirun"))
+ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    **os.environ,
+}
+HANG_SECONDS = 300
+
+
+class Starling:
+    """The program, with `folder` as its working directory."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def command(self, *arguments, ranks=1, prefix=(), hidden=False):
+        """`prefix` wraps each rank. With `hidden`, only rank 0 starts in the folder."""
+        rank = [*prefix, *PROGRAM, *map(str, arguments)]
+        if ranks == 1:
+            return rank
+        if hidden:
+            return [*MPIRUN, "-n", "1", *rank, ":", "-n", str(ranks - 1), "-wdir", "/", *rank]
+        return [*MPIRUN, "-n", str(ranks), *rank]
+
+    def run(self, *arguments, **how):
+        return subprocess.run(
+            self.command(*arguments, **how),
+            cwd=self.folder,
+            env=ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=HANG_SECONDS,
+        )
+
+    def json(self, *arguments, **how):
+        """The report of a run that must succeed."""
+        result = self.run(*arguments, "--json", **how)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def error(self, *arguments, status=2, **how):
+        """The one message of a run that must fail and leave no file behind."""
+        before = set(self.folder.rglob("*"))
+        result = self.run(*arguments, **how)
+        assert result.returncode == status, result.stderr
+        assert result.stdout == ""
+        assert set(self.folder.rglob("*")) == before
+        lines = result.stderr.splitlines()
+        if how.get("ranks", 1) > 1:  # mpirun adds lines of its own
+            lines = [line for line in lines if line.startswith("starling: ")]
+        assert len(lines) == 1, result.stderr
+        assert lines[0].startswith("starling: error: ")
+        return lines[0]
