@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/output_file.hpp"
 #include "io/image_info.hpp"
@@ -29,7 +30,7 @@ struct Star {
 class SkyCoordinates {
  public:
   struct Position {
-    double ra = 0;  ///< Degrees.
+    double ra = 0;  ///< ICRS, in degrees. Both are NaN for a pixel that is off the sky.
     double dec = 0;
   };
 
@@ -39,7 +40,13 @@ class SkyCoordinates {
                                               const std::function<void(const std::string&)>& warn);
   virtual ~SkyCoordinates() = default;
 
-  virtual Position at(double x, double y) const = 0;
+  /// The place of each star. Not for several threads at once.
+  virtual std::vector<Position> of(std::span<const Star> stars) const = 0;
+
+  Position at(double x, double y) const {
+    const Star star{x, y};
+    return of({&star, 1}).front();
+  }
 };
 
 /// Writes a catalogue of any length as it arrives, in the format of the file's extension.

@@ -1,0 +1,134 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <string_view>
+
+#include "catalog/formats.hpp"
+
+namespace starling {
+namespace {
+
+constexpr Index block_bytes = 2880;
+
+struct Column {
+  std::string_view name;
+  std::string_view form;  // D is a double, E a float and J a 32-bit integer.
+  std::string_view unit;
+  std::string_view meaning;
+};
+
+constexpr std::array<Column, 10> all_columns{{
+    {"x", "D", "pixel", "column; the first pixel's centre is 0"},
+    {"y", "D", "pixel", "row; the first pixel's centre is 0"},
+    {"flux", "E", "", "light above the background, in image units"},
+    {"peak", "E", "", "height above the background"},
+    {"snr", "E", "", "signal to noise"},
+    {"fwhm", "E", "pixel", "full width at half maximum"},
+    {"elongation", "E", "", "major axis over minor axis"},
+    {"flags", "J", "", "1 saturated, 2 edge or blank, 4 blended"},
+    {"ra", "D", "deg", "right ascension"},
+    {"dec", "D", "deg", "declination"},
+}};
+
+class Header {
+ public:
+  /// A number, or T or F.
+  template <class Value>
+  void put(std::string_view key, Value value) {
+    cards_ += fmt::format("{:8}= {:>20}{:50}", key, value, "");
+  }
+
+  void put_text(std::string_view key, std::string_view text, std::string_view comment = "") {
+    cards_ += fmt::format("{:8}= {:20}{:3}{:47}", key, fmt::format("'{:8}'", text),
+                          comment.empty() ? "" : " /", comment);
+  }
+
+  std::string blocks() const {
+    std::string bytes = cards_ + "END";
+    bytes.resize(round_up(std::ssize(bytes), block_bytes), ' ');
+    return bytes;
+  }
+
+ private:
+  std::string cards_;
+};
+
+template <class... Values>
+char* put_big_endian(char* bytes, Values... values) {
+  ((bytes = std::ranges::reverse_copy(std::bit_cast<std::array<char, sizeof values>>(values), bytes)
+                .out),
+   ...);
+  return bytes;
+}
+
+/// An empty primary HDU and one binary table.
+class FitsTableFormat final : public CatalogFormat {
+ public:
+  explicit FitsTableFormat(bool has_sky)
+      : has_sky_(has_sky), columns_(std::span(all_columns).first(has_sky ? 10 : 8)) {
+    for (const Column& column : columns_) row_bytes_ += column.form == "D" ? 8 : 4;
+  }
+
+  std::string header(Index rows) const override {
+    Header primary;
+    primary.put("SIMPLE", 'T');
+    primary.put("BITPIX", 8);
+    primary.put("NAXIS", 0);
+    primary.put("EXTEND", 'T');
+    return primary.blocks() + table_header(rows).blocks();
+  }
+
+  void add_rows(std::span<const Star> stars, std::span<const Position> positions,
+                std::string& bytes) const override {
+    const std::size_t used = bytes.size();
+    bytes.resize(used + stars.size() * row_bytes_);
+    char* end = bytes.data() + used;
+    for (std::size_t row = 0; row < stars.size(); ++row) {
+      const Star& star = stars[row];
+      end = put_big_endian(end, star.x, star.y, star.flux, star.peak, star.snr, star.fwhm,
+                           star.elongation, star.flags);
+      if (has_sky_) end = put_big_endian(end, positions[row].ra, positions[row].dec);
+    }
+  }
+
+  std::string trailer(Index rows) const override {
+    const Index size = rows * row_bytes_;
+    return std::string(narrow<std::size_t>(round_up(size, block_bytes) - size), '\0');
+  }
+
+ private:
+  Header table_header(Index rows) const {
+    Header table;
+    table.put_text("XTENSION", "BINTABLE");
+    table.put("BITPIX", 8);
+    table.put("NAXIS", 2);
+    table.put("NAXIS1", row_bytes_);
+    table.put("NAXIS2", rows);
+    table.put("PCOUNT", 0);
+    table.put("GCOUNT", 1);
+    table.put("TFIELDS", columns_.size());
+    for (int number = 1; const Column& column : columns_) {
+      table.put_text(fmt::format("TTYPE{}", number), column.name, column.meaning);
+      table.put_text(fmt::format("TFORM{}", number), column.form);
+      if (!column.unit.empty()) table.put_text(fmt::format("TUNIT{}", number), column.unit);
+      ++number;
+    }
+    table.put_text("EXTNAME", "STARS");
+    if (has_sky_) table.put_text("RADESYS", "ICRS");
+    return table;
+  }
+
+  bool has_sky_;
+  std::span<const Column> columns_;
+  int row_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<CatalogFormat> make_fits_table_format(bool has_sky) {
+  return std::make_unique<FitsTableFormat>(has_sky);
+}
+
+}  // namespace starling
