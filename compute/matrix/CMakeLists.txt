@@ -1,0 +1,1 @@
+target_sources(starling_compute PRIVATE driver.cpp microkernel.cpp naive.cpp)

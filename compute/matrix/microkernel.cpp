@@ -1,0 +1,204 @@
+#include "matrix/microkernel.hpp"
+
+#include <cmath>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "matrix/microkernel.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace starling::cpu::HWY_NAMESPACE {
+namespace {
+namespace hn = hwy::HWY_NAMESPACE;
+
+// A tile needs rows × vectors registers for its sums, `vectors` for a row of B and one for an
+// element of A.
+template <class T>
+constexpr Blocking blocking =
+#if HWY_TARGET == HWY_AVX3  // 29 of 32 registers
+    {.rows = 6, .vectors = 4, .depth = 2048 / sizeof(T), .block_bytes = 512 << 10};
+#elif HWY_TARGET == HWY_AVX2  // 15 of 16
+    {.rows = 6, .vectors = 2, .depth = 256, .block_bytes = 192 << 10};
+#elif HWY_TARGET == HWY_SSE4  // 13 of 16, and one for the product, as there is no fused operation
+    {.rows = 5, .vectors = 2, .depth = 256, .block_bytes = 192 << 10};
+#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64  // 25 of 32
+    {.rows = 5, .vectors = 4, .depth = 256, .block_bytes = 128 << 10};
+#elif HWY_TARGET == HWY_NEON  // 16 of NEON's 16, or 21 of VFP's 32; four cores share 512 KiB
+    {.rows = 4, .vectors = sizeof(T) == 4 ? 3 : 4, .depth = 192, .block_bytes = 96 << 10};
+#else
+    {.rows = 4, .vectors = 2, .depth = 256, .block_bytes = 128 << 10};
+#endif
+
+template <class T>
+struct Simd {
+  using Tag = hn::ScalableTag<T>;
+  using Vector = hn::Vec<Tag>;
+  static constexpr int lanes = hn::MaxLanes(Tag());
+
+  static HWY_INLINE Vector splat(T value) { return hn::Set(Tag(), value); }
+  static HWY_INLINE Vector load(const T* from) { return hn::LoadU(Tag(), from); }
+  static HWY_INLINE void store(Vector value, T* to) { hn::StoreU(value, Tag(), to); }
+  static HWY_INLINE Vector fma(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
+};
+
+#if !HWY_HAVE_FLOAT64
+/// ARMv7's NEON has no doubles, so they take the scalar unit.
+template <>
+struct Simd<double> {
+  using Vector = double;
+  static constexpr int lanes = 1;
+
+  static HWY_INLINE double splat(double value) { return value; }
+  static HWY_INLINE double load(const double* from) { return *from; }
+  static HWY_INLINE void store(double value, double* to) { *to = value; }
+  static HWY_INLINE double fma(double a, double b, double sum) { return std::fma(a, b, sum); }
+};
+#endif
+
+#define STARLING_UNROLL _Pragma("GCC unroll 8")
+
+template <class T, int rows, int vectors>
+void multiply_tile(const Tile<T>& operands) {
+  using S = Simd<T>;
+  const Tile<T> tile = operands;
+  typename S::Vector sums[rows][vectors];
+  STARLING_UNROLL for (int i = 0; i < rows; ++i) {
+    STARLING_UNROLL for (int j = 0; j < vectors; ++j) {
+      sums[i][j] =
+          tile.accumulate ? S::load(tile.c + i * tile.c_stride + j * S::lanes) : S::splat(0);
+    }
+  }
+  const T* b = tile.b;
+  for (std::ptrdiff_t k = 0; k < tile.depth; ++k, b += vectors * S::lanes) {
+    STARLING_UNROLL for (int i = 0; i < rows; ++i) {
+      const auto a = S::splat(tile.a[i * tile.a_stride + k]);
+      STARLING_UNROLL for (int j = 0; j < vectors; ++j) {
+        sums[i][j] = S::fma(a, S::load(b + j * S::lanes), sums[i][j]);
+      }
+    }
+  }
+  STARLING_UNROLL for (int i = 0; i < rows; ++i) {
+    STARLING_UNROLL for (int j = 0; j < vectors; ++j) {
+      S::store(sums[i][j], tile.c + i * tile.c_stride + j * S::lanes);
+    }
+  }
+}
+
+template <class T>
+void copy_rows(View<const T> from, View<T> to) {
+  using S = Simd<T>;
+  const auto width = static_cast<std::ptrdiff_t>(from.columns());
+  for (Index row = 0; row < from.rows(); ++row) {
+    const T* source = &from(row, 0);
+    T* target = &to(row, 0);
+    std::ptrdiff_t x = 0;
+    for (; x + S::lanes <= width; x += S::lanes) S::store(S::load(source + x), target + x);
+    for (; x < width; ++x) target[x] = source[x];
+  }
+}
+
+/// A vector whose every 128-bit block comes from another row: lane i, where a block starts, is the
+/// first element of row i.
+template <class D>
+HWY_INLINE hn::Vec<D> load_blocks(D d, const hn::TFromD<D>* from, std::ptrdiff_t stride) {
+  if constexpr (hn::MaxLanes(D()) * sizeof(*from) <= 16) {
+    return hn::LoadU(d, from);
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<D> half;
+    return hn::Combine(d, load_blocks(half, from + hn::Lanes(half) * stride, stride),
+                       load_blocks(half, from, stride));
+#endif
+  }
+}
+
+/// Transposes one vector's worth of rows, `width` = 128 bits wide, by perfect shuffles.
+template <class T, int width>
+HWY_INLINE void transpose_strip(const T* from, [[maybe_unused]] std::ptrdiff_t from_stride, T* to,
+                                [[maybe_unused]] std::ptrdiff_t to_stride) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (width > 1) {
+    const hn::ScalableTag<T> d;
+    std::array<hn::Vec<decltype(d)>, width> lines;
+    STARLING_UNROLL for (int i = 0; i < width; ++i) {
+      lines[i] = load_blocks(d, from + i * from_stride, from_stride);
+    }
+    STARLING_UNROLL for (int round = 1; round < width; round *= 2) {
+      const auto old = lines;
+      STARLING_UNROLL for (int i = 0; i < width / 2; ++i) {
+        lines[2 * i] = hn::InterleaveLower(d, old[i], old[i + width / 2]);
+        lines[2 * i + 1] = hn::InterleaveUpper(d, old[i], old[i + width / 2]);
+      }
+    }
+    STARLING_UNROLL for (int i = 0; i < width; ++i) hn::StoreU(lines[i], d, to + i * to_stride);
+    return;
+  }
+#endif
+  *to = *from;
+}
+
+template <class T>
+void transpose(View<const T> from, View<T> to) {
+  constexpr int height = Simd<T>::lanes;
+  constexpr int width = std::min<int>(height, 16 / sizeof(T));
+  const Index rows = from.rows() / height * height;
+  const Index columns = from.columns() / width * width;
+  for (Index i = 0; i < rows; i += height) {
+    for (Index j = 0; j < columns; j += width) {
+      transpose_strip<T, width>(&from(i, j), static_cast<std::ptrdiff_t>(from.stride()), &to(j, i),
+                                static_cast<std::ptrdiff_t>(to.stride()));
+    }
+  }
+  for (Index i = 0; i < from.rows(); ++i) {
+    for (Index j = i < rows ? columns : 0; j < from.columns(); ++j) to(j, i) = from(i, j);
+  }
+}
+
+/// Edge tiles are smaller instances of the same function, and so have the same arithmetic.
+template <class T, int... shape>
+constexpr Microkernel<T> microkernel_of(std::integer_sequence<int, shape...> /*shapes*/) {
+  constexpr int vectors = blocking<T>.vectors;
+  Microkernel<T> kernel{blocking<T>, Simd<T>::lanes, {}, copy_rows<T>, transpose<T>};
+  ((kernel.multiply[shape / vectors][shape % vectors] =
+        multiply_tile<T, shape / vectors + 1, shape % vectors + 1>),
+   ...);
+  return kernel;
+}
+
+template <class T>
+constexpr Microkernel<T> kernel_for =
+    microkernel_of<T>(std::make_integer_sequence<int, blocking<T>.rows * blocking<T>.vectors>());
+
+}  // namespace
+
+const Microkernel<float>* single_kernel() {
+  return &kernel_for<float>;
+}
+
+const Microkernel<double>* double_kernel() {
+  return &kernel_for<double>;
+}
+
+}  // namespace starling::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace starling::cpu {
+
+HWY_EXPORT(single_kernel);
+HWY_EXPORT(double_kernel);
+
+template <>
+const Microkernel<float>& microkernel() {
+  return *HWY_DYNAMIC_DISPATCH(single_kernel)();
+}
+
+template <>
+const Microkernel<double>& microkernel() {
+  return *HWY_DYNAMIC_DISPATCH(double_kernel)();
+}
+
+}  // namespace starling::cpu
+#endif
