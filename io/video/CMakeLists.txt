@@ -1,0 +1,2 @@
+target_sources(starling_io PRIVATE video.cpp)
+starling_module(video SOURCES opencv_video.cpp OPENCV core imgproc videoio)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "io/image_writer.hpp"
+
+namespace starling {
+
+/// A format that images can be written in.
+struct WrittenFormat {
+  std::string_view name;
+  SampleType deepest;
+  Index longest_side;
+  Bytes (*encode)(const ImageInfo& info, View<const std::byte> rows);
+  std::unique_ptr<ImageWriter> (*open)(OutputFile& file, const ImageInfo& info, Index band_rows);
+};
+
+extern const WrittenFormat written_fits;
+extern const WrittenFormat written_jpeg;
+extern const WrittenFormat written_png;
+extern const WrittenFormat written_tiff;
+
+template <class Writer>
+std::unique_ptr<ImageWriter> open_writer(OutputFile& file, const ImageInfo& info, Index band_rows) {
+  return std::make_unique<Writer>(file, info, band_rows);
+}
+
+/// The channels that are not alpha.
+inline Index colours_of(const ImageInfo& info) {
+  return info.channels >= 3 ? 3 : 1;
+}
+
+/// Encodes every `piece_rows` rows by themselves on the rank's threads, and lays the results end
+/// to end for `ByteReader::get_bytes`.
+Bytes encode_pieces(View<const std::byte> rows, Index piece_rows,
+                    const std::function<Bytes(View<const std::byte>)>& encode);
+
+}  // namespace starling

@@ -1,0 +1,130 @@
+#include <libdeflate.h>
+#include <tiffio.h>
+
+#include <array>
+#include <cerrno>
+
+#include "core/bytes.hpp"
+#include "image_write/formats.hpp"
+
+namespace starling {
+namespace {
+
+constexpr std::size_t trial_bytes = 2048;
+
+/// A strip is one row if that is long enough to compress well, and otherwise a whole band.
+Index strip_rows(const ImageInfo& info, Index band_rows) {
+  return info.row_bytes() >= 8192 ? 1 : band_rows;
+}
+
+template <int level>
+std::size_t deflate_into(std::span<const std::byte> bytes, Bytes& deflated) {
+  thread_local const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)>
+      compressor(libdeflate_alloc_compressor(level), libdeflate_free_compressor);
+  if (!compressor) throw std::bad_alloc();
+  deflated.resize(libdeflate_zlib_compress_bound(compressor.get(), bytes.size()));
+  return libdeflate_zlib_compress(compressor.get(), bytes.data(), bytes.size(), deflated.data(),
+                                  deflated.size());
+}
+
+/// Masks and drawings shrink many times over, and quickly. Photographs barely shrink and take far
+/// longer than any filter, so they are stored as they are. Few different bytes tell the first kind.
+bool worth_compressing(std::span<const std::byte> strip) {
+  const std::size_t step = strip.size() / trial_bytes | 1;
+  std::array<std::size_t, 256> counts{};
+  std::size_t seen = 0;
+  for (std::size_t at = 0; at < strip.size(); at += step, ++seen) {
+    ++counts[std::to_integer<std::size_t>(strip[at])];
+  }
+  std::ranges::partial_sort(counts, counts.begin() + 2, std::greater());
+  return 4 * (counts[0] + counts[1]) >= 3 * seen;
+}
+
+Bytes encode_strip(View<const std::byte> rows) {
+  Grid<std::byte> packed;
+  std::span<const std::byte> strip = rows.row(0);
+  if (rows.rows() > 1) {
+    packed.reshape(rows.rows(), rows.columns());
+    copy(rows, packed.view());
+    strip = packed.values();
+  }
+  Bytes deflated;
+  deflated.resize(worth_compressing(strip) ? deflate_into<1>(strip, deflated)
+                                           : deflate_into<0>(strip, deflated));
+  return deflated;
+}
+
+Bytes encode(const ImageInfo& info, View<const std::byte> rows) {
+  return encode_pieces(rows, strip_rows(info, rows.rows()), encode_strip);
+}
+
+int stay_silent(TIFF*, void*, const char*, const char*, va_list) {
+  return 1;
+}
+
+TIFF* create(const std::string& path, const ImageInfo& info) {
+  // The margin covers the strips' own framing and the table of their places.
+  const bool big = info.height * (info.row_bytes() + 32) > 4'200'000'000;
+  TIFFOpenOptions* options = TIFFOpenOptionsAlloc();
+  if (options == nullptr) throw std::bad_alloc();
+  TIFFOpenOptionsSetErrorHandlerExtR(options, stay_silent, nullptr);
+  TIFFOpenOptionsSetWarningHandlerExtR(options, stay_silent, nullptr);
+  TIFF* tiff = TIFFOpenExt(path.c_str(), big ? "w8" : "w", options);
+  TIFFOpenOptionsFree(options);
+  return tiff;
+}
+
+class TiffWriter final : public ImageWriter {
+ public:
+  TiffWriter(OutputFile& file, const ImageInfo& info, Index band_rows)
+      : file_(file), tiff_(create(file.temporary_path(), info), TIFFClose) {
+    if (!tiff_) file_.fail();
+    set(TIFFTAG_IMAGEWIDTH, info.width);
+    set(TIFFTAG_IMAGELENGTH, info.height);
+    set(TIFFTAG_ROWSPERSTRIP, std::min(strip_rows(info, band_rows), info.height));
+    set(TIFFTAG_SAMPLESPERPIXEL, info.channels);
+    set(TIFFTAG_BITSPERSAMPLE, 8 * size_of(info.type));
+    set(TIFFTAG_SAMPLEFORMAT,
+        info.type == SampleType::f32 ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
+    set(TIFFTAG_PHOTOMETRIC, colours_of(info) == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+    set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+    set(TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE);
+    if (info.channels > colours_of(info)) {
+      const std::uint16_t alpha = EXTRASAMPLE_UNASSALPHA;
+      TIFFSetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, 1, &alpha);
+    }
+  }
+
+  void append(std::span<const std::byte> encoded_band) override {
+    for (ByteReader strips(encoded_band); !strips.done(); ++strip_) {
+      const auto strip = strips.get_bytes();
+      errno = 0;
+      if (TIFFWriteRawStrip(tiff_.get(), strip_, const_cast<std::byte*>(strip.data()),
+                            std::ssize(strip)) < 0) {
+        file_.fail();
+      }
+    }
+  }
+
+  void finish() override {
+    errno = 0;
+    if (TIFFWriteDirectory(tiff_.get()) == 0) file_.fail();
+    tiff_.reset();
+  }
+
+ private:
+  void set(std::uint32_t tag, Index value) {
+    TIFFSetField(tiff_.get(), tag, narrow<std::uint32_t>(value));
+  }
+
+  OutputFile& file_;
+  std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_;
+  std::uint32_t strip_ = 0;
+};
+
+}  // namespace
+
+const WrittenFormat written_tiff{"TIFF", SampleType::f32, 0xffff'ffff, encode,
+                                 open_writer<TiffWriter>};
+
+}  // namespace starling
