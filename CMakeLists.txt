@@ -5,8 +5,13 @@ project(
   DESCRIPTION "Parallel computing on stacks of small ARM boards"
   LANGUAGES C CXX)
 
-option(STARLING_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
-option(STARLING_BUILD_BENCH "Build the peers that bench/ compares with" OFF)
+include(CMakeDependentOption)
+option(STARLING_BUILD_PROGRAM "Build the starling command, and not only the library for apps"
+       ${PROJECT_IS_TOP_LEVEL})
+cmake_dependent_option(STARLING_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL}
+                       STARLING_BUILD_PROGRAM OFF)
+cmake_dependent_option(STARLING_BUILD_BENCH "Build the peers that bench/ compares with" OFF
+                       STARLING_BUILD_PROGRAM OFF)
 option(STARLING_WERROR "Treat warnings in the source as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -15,21 +20,30 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/targets.cmake)
+include(cmake/emulation.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(core)
 add_subdirectory(cluster)
 add_subdirectory(compute)
-add_subdirectory(io)
-set(CMAKE_BUILD_RPATH ${STARLING_MODULE_FOLDER})
+if(STARLING_BUILD_PROGRAM)
+  add_subdirectory(io)
+  set(CMAKE_BUILD_RPATH ${STARLING_MODULE_FOLDER})
+endif()
 add_subdirectory(apps)
 add_subdirectory(cli)
 
 if(STARLING_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(examples)
 endif()
 
 if(STARLING_BUILD_BENCH)
   add_subdirectory(bench/peers)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+  include(deploy/package.cmake)
 endif()

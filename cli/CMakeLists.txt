@@ -5,7 +5,15 @@ target_link_libraries(
   PUBLIC starling_app
   PRIVATE Boost::program_options $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> fmt::fmt)
 target_compile_definitions(starling_driver PRIVATE STARLING_VERSION="${PROJECT_VERSION}")
+# An app runs OpenMP regions of its own, and its answers too should not depend on the split.
+target_link_libraries(starling_driver INTERFACE OpenMP::OpenMP_CXX)
+target_compile_options(starling_driver INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+set_target_properties(starling_driver PROPERTIES EXPORT_NAME starling)
 add_library(Starling::starling ALIAS starling_driver)
+
+if(NOT STARLING_BUILD_PROGRAM)
+  return()
+endif()
 
 add_executable(starling main.cpp)
 starling_source_options(starling)

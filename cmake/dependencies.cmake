@@ -1,4 +1,5 @@
 # Libraries that several folders use. The file formats' libraries are found in io/.
+# StarlingConfig.cmake.in repeats those that a user's app links.
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI 3 REQUIRED COMPONENTS CXX)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
@@ -9,4 +10,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(FastFloat REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(PkgConfig REQUIRED)
-find_library(STARLING_XXHASH xxhash REQUIRED)
+
+# The installed package names the library, as this machine's path may mean nothing to its users.
+find_library(STARLING_XXHASH_LIBRARY xxhash REQUIRED)
+set(STARLING_XXHASH $<BUILD_INTERFACE:${STARLING_XXHASH_LIBRARY}> $<INSTALL_INTERFACE:xxhash>)

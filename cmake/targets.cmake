@@ -9,6 +9,12 @@ function(starling_compile_options target)
   target_compile_definitions(
     ${target} PRIVATE _FILE_OFFSET_BITS=64
                       "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  # Debian's compilers for 32-bit ARM assume no NEON, on a board as much as in a cross build.
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
+    target_compile_options(${target} PRIVATE -mcpu=cortex-a7 -mfpu=neon-vfpv4 -mfp16-format=ieee)
+  endif()
+  # A project that fetches Starling and names no build type still gets fast kernels.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O3>)
 endfunction()
 
 # The stricter settings of the source, as opposed to the tests.

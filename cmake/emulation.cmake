@@ -1,0 +1,19 @@
+# In a cross build, writes emulated/{run,starling,mpirun}, which start ARM programs under qemu.
+if(NOT STARLING_QEMU)
+  return()
+endif()
+
+set(emulated ${PROJECT_BINARY_DIR}/emulated)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/emulate.sh.in ${emulated}/run @ONLY)
+
+function(starling_emulated name program)
+  file(WRITE ${emulated}/${name} "#!/bin/sh\nexec \"${emulated}/run\" \"${program}\" \"$@\"\n")
+  file(CHMOD ${emulated}/${name} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endfunction()
+
+starling_emulated(starling ${PROJECT_BINARY_DIR}/starling)
+# The host's own mpirun hangs with ranks of another architecture.
+starling_emulated(mpirun ${CMAKE_SYSROOT}/usr/bin/orterun)
+
+set(CMAKE_CROSSCOMPILING_EMULATOR ${emulated}/run)
+set(MPIEXEC_EXECUTABLE ${emulated}/mpirun CACHE FILEPATH "The sysroot's mpirun, under qemu")

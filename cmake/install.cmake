@@ -1,0 +1,27 @@
+# Installs the program, and the library for apps as the CMake package Starling.
+include(CMakePackageConfigHelpers)
+
+if(STARLING_BUILD_PROGRAM)
+  # The modules are found relative to the program, so the installed tree may be moved.
+  file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/starling)
+  set_target_properties(starling PROPERTIES INSTALL_RPATH $ORIGIN/${modules})
+  install(TARGETS starling)
+endif()
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Starling)
+install(
+  TARGETS starling_driver starling_app starling_cluster starling_compute starling_core
+  EXPORT StarlingTargets
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT StarlingTargets NAMESPACE Starling:: DESTINATION ${package_folder})
+install(DIRECTORY apps/include/starling cluster/include/starling compute/include/starling
+                  core/include/starling TYPE INCLUDE)
+
+configure_package_config_file(cmake/StarlingConfig.cmake.in StarlingConfig.cmake
+                              INSTALL_DESTINATION ${package_folder})
+write_basic_package_version_file(StarlingConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/StarlingConfig.cmake
+              ${PROJECT_BINARY_DIR}/StarlingConfigVersion.cmake DESTINATION ${package_folder})
+
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/starling RENAME copyright)
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/starling)

@@ -1,0 +1,5 @@
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(STARLING_ARCHITECTURE arm64)
+set(STARLING_TRIPLET aarch64-linux-gnu)
+set(STARLING_QEMU "qemu-aarch64 -cpu cortex-a53")
+include(${CMAKE_CURRENT_LIST_DIR}/debian-cross.cmake)

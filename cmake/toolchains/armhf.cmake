@@ -1,0 +1,5 @@
+set(CMAKE_SYSTEM_PROCESSOR armv7l)
+set(STARLING_ARCHITECTURE armhf)
+set(STARLING_TRIPLET arm-linux-gnueabihf)
+set(STARLING_QEMU "qemu-arm -cpu cortex-a7")
+include(${CMAKE_CURRENT_LIST_DIR}/debian-cross.cmake)
