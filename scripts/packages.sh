@@ -1,0 +1,56 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian packages that Starling needs, by purpose, and the installing of those that are missing.
+
+# What the source is compiled against. A cross build unpacks the same list for its own architecture.
+LIBRARIES=(
+  libopenmpi-dev openmpi-bin libhwy-dev libfmt-dev libfast-float-dev libxxhash-dev
+  libboost-program-options-dev nlohmann-json3-dev
+  libtiff-dev libjpeg-dev libcfitsio-dev wcslib-dev libpugixml-dev zlib1g-dev
+  libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-videoio-dev
+)
+BUILD_TOOLS=(cmake ninja-build pkgconf)
+
+TEST_LIBRARIES=(libgtest-dev libgmock-dev)
+PYTHON_PEERS=(python3-{numpy,scipy,astropy,tifffile,opencv,pil,sep})
+PYTEST=(python3-{pytest,pytest-xdist,hypothesis} "${PYTHON_PEERS[@]}")
+PACKAGE=(dpkg-dev file)
+TEST=("${TEST_LIBRARIES[@]}" "${PYTEST[@]}" "${PACKAGE[@]}" git dataset-fashion-mnist)
+
+BENCH_LIBRARIES=(libopenblas-dev libscalapack-openmpi-dev)
+BENCH=(
+  "${BENCH_LIBRARIES[@]}" "${PYTHON_PEERS[@]}" python3-mpi4py
+  source-extractor libtiff-tools dataset-fashion-mnist time
+)
+# The peers that Debian 12 lacks come from conda-forge.
+BENCH_CONDA=(python=3.12 numpy pytorch-cpu rebound safetensors)
+
+# mypy reads the types of the peers that have them.
+LINT=(clang-format-14 clang-tidy-16 shellcheck flake8 mypy "${PYTHON_PEERS[@]}" python3-mpi4py)
+
+missing_packages() {
+  local package installed
+  installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n')
+  for package; do
+    [[ $'\n'$installed$'\n' == *$'\n'"installed $package"$'\n'* ]] || echo "$package"
+  done | sort -u
+}
+
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    note "This system has no apt. It needs its own versions of these Debian packages: $*"
+    return
+  fi
+  local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+      fail "packages are missing and there is no sudo; as root, run: apt-get install ${missing[*]}"
+    apt=(sudo "${apt[@]}")
+  fi
+  note "Installing ${missing[*]}"
+  # One stale source fails the update, while the others may well hold all that is needed.
+  "${apt[@]}" update >&2 || note "Some package lists could not be updated"
+  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2 ||
+    fail "apt-get could not install: ${missing[*]}"
+}
