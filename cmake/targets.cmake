@@ -12,6 +12,8 @@ function(starling_compile_options target)
   # Debian's compilers for 32-bit ARM assume no NEON, on a board as much as in a cross build.
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
     target_compile_options(${target} PRIVATE -mcpu=cortex-a7 -mfpu=neon-vfpv4 -mfp16-format=ieee)
+    # Highway fuses MulAdd only where it sees this macro, which Clang defines and GCC does not.
+    target_compile_definitions(${target} PRIVATE __ARM_VFPV4__)
   endif()
   # A project that fetches Starling and names no build type still gets fast kernels.
   target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O3>)

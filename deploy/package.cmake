@@ -12,9 +12,9 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
-# The libraries' packages are read off the program and its modules. mpirun is no library.
+# The libraries' packages are read off the program and its modules. The plots need a font.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin, fonts-dejavu-core")
 # What building an app takes. A node that only runs jobs needs none of it.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "g++, cmake, libopenmpi-dev, libhwy-dev, libfmt-dev, libxxhash-dev, libboost-program-options-dev")

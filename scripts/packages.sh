@@ -1,11 +1,12 @@
 # shellcheck shell=bash disable=SC2034
 # The Debian packages that Starling needs, by purpose, and the installing of those that are missing.
 
-# What the source is compiled against. A cross build unpacks the same list for its own architecture.
+# What the source is built and run with. A cross build unpacks the same list for its own architecture.
 LIBRARIES=(
   libopenmpi-dev openmpi-bin libhwy-dev libfmt-dev libfast-float-dev libxxhash-dev
   libboost-program-options-dev nlohmann-json3-dev
-  libtiff-dev libjpeg-dev libcfitsio-dev wcslib-dev libpugixml-dev zlib1g-dev
+  libtiff-dev libjpeg-dev libdeflate-dev zlib1g-dev libcfitsio-dev wcslib-dev libpugixml-dev
+  libcairo2-dev fonts-dejavu-core
   libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-videoio-dev
 )
 BUILD_TOOLS=(cmake ninja-build pkgconf)
