@@ -1,40 +1,44 @@
 #include "console.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
-#include <fstream>
+#include <thread>
 
+#include "cluster/launcher.hpp"
 #include "cluster/session.hpp"
 
 namespace starling {
 namespace {
 
 constexpr double seconds_before_bar = 0.5;
-constexpr std::size_t bar_line_width = 79;
 
-/// Under a launcher, standard error is a pipe, so it is the launcher's own that must be a terminal.
-/// A launcher on another host cannot be asked, and is taken to be watched.
-bool person_is_watching() {
-  if (!under_launcher()) return isatty(STDERR_FILENO) == 1;
-  for (pid_t process = getppid(); process > 1;) {
-    const std::string folder = fmt::format("/proc/{}/", process);
-    std::ifstream status(folder + "status");
-    std::string word;
-    std::string name;
-    status >> word >> name;
-    if (name.starts_with("mpirun") || name.starts_with("mpiexec") || name == "orterun") {
-      std::error_code hidden;
-      const std::string target = std::filesystem::read_symlink(folder + "fd/2", hidden);
-      return target.starts_with("/dev/pts/") || target.starts_with("/dev/tty");
-    }
-    while (status >> word && word != "PPid:") continue;
-    if (!(status >> process)) break;
+/// The terminal on which a person would see the bar, if there is one.
+std::optional<Console::Terminal> find_terminal() {
+  Console::Terminal terminal;
+  std::string path = "/proc/self/fd/2";
+  if (isatty(STDERR_FILENO) != 1) {
+    // Under a launcher, standard error is a pipe, and it is the launcher's own that counts.
+    std::error_code hidden;
+    if (!under_launcher() || !std::filesystem::is_fifo(path, hidden)) return std::nullopt;
+    const Launcher launcher = find_launcher().value_or(Launcher{getppid()});
+    terminal.is_relayed = true;
+    // A launcher on another host cannot be asked, and is taken to be watched.
+    if (launcher.is_daemon) return terminal;
+    path = std::filesystem::read_symlink(fmt::format("/proc/{}/fd/2", launcher.process), hidden);
+    if (!path.starts_with("/dev/pts/") && !path.starts_with("/dev/tty")) return std::nullopt;
   }
-  return true;
+  const int descriptor = open(path.c_str(), O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+  if (descriptor < 0) return terminal;
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) terminal.columns = size.ws_col;
+  close(descriptor);
+  return terminal;
 }
 
 std::string clock_text(double seconds) {
@@ -64,20 +68,25 @@ void Console::tell(std::string_view kind, std::string message) {
 void Console::show(const Progress::State& state) {
   const std::scoped_lock lock(mutex_);
   if (state.seconds_spent < seconds_before_bar && !bar_drawn_) return;
-  if (!watched_) watched_ = person_is_watching();
-  if (!*watched_) return;
-  constexpr int cells = 20;
+  if (!std::exchange(looked_for_terminal_, true)) terminal_ = find_terminal();
+  if (!terminal_) return;
+  const int cells = std::min(20, terminal_->columns / 4);
   const std::string filled(static_cast<std::size_t>(state.fraction * cells), '#');
   const std::string line =
       fmt::format("{} [{:<{}}] {:3.0f}% {} left  {}", state.stage, filled, cells,
                   std::floor(100 * state.fraction), clock_text(state.seconds_left), state.detail);
-  std::fputs(fmt::format("\r{}\033[K", line.substr(0, bar_line_width)).c_str(), stderr);
+  // A line that wrapped could not be drawn over.
+  std::fputs(fmt::format("\r{}\033[K", line.substr(0, terminal_->columns - 1)).c_str(), stderr);
   bar_drawn_ = true;
 }
 
 void Console::clear_bar() {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(bar_drawn_, false)) std::fputs("\r\033[K", stderr);
+  if (!std::exchange(bar_drawn_, false)) return;
+  std::fputs("\r\033[K", stderr);
+  // A launcher relays the two streams apart, and a result must not overtake this.
+  if (terminal_ && terminal_->is_relayed)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
 }
 
 }  // namespace starling

@@ -11,6 +11,11 @@ namespace starling {
 /// The program's standard output and error. It keeps messages from running into the progress bar.
 class Console {
  public:
+  struct Terminal {
+    int columns = 80;
+    bool is_relayed = false;  ///< By a launcher such as mpirun.
+  };
+
   explicit Console(std::string program) : program_(std::move(program)) {}
 
   /// Results, on standard output. Throws if they cannot be written.
@@ -24,7 +29,8 @@ class Console {
  private:
   std::string program_;
   std::recursive_mutex mutex_;
-  std::optional<bool> watched_;
+  bool looked_for_terminal_ = false;
+  std::optional<Terminal> terminal_;
   bool bar_drawn_ = false;
 };
 

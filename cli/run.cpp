@@ -47,7 +47,10 @@ class Invocation {
     if (words.empty()) {
       throw InputError(fmt::format("no command given; see {} --help", program.name));
     }
-    if (words[0] == "help") std::ranges::rotate(words, words.begin() + 1), words.back() = "--help";
+    if (words[0] == "help") {
+      words.erase(words.begin());
+      words.emplace_back("--help");
+    }
     Words names;
     for (App* app : apps) {
       names.push_back(app->describe().name);
@@ -55,6 +58,9 @@ class Invocation {
       return run_command(program.name + " " + words[0], *app, {words.begin() + 1, words.end()});
     }
     if (answer_question({words[0]}, [&] { return program_help(program, apps); })) return;
+    if (words[0].starts_with("--") && std::ranges::find_first_of(words, names) != words.end()) {
+      throw InputError(fmt::format("the command comes first, and {} after it", words[0]));
+    }
     throw InputError(fmt::format("'{}' is not a command; {}", words[0],
                                  hint_for(words[0], names, program.name)));
   }

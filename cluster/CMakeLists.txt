@@ -3,6 +3,8 @@ starling_library(
   background_thread.cpp
   checkpoint.cpp
   cores.cpp
+  failure.cpp
+  launcher.cpp
   partition.cpp
   progress.cpp
   session.cpp
@@ -13,4 +15,4 @@ starling_library(
 target_link_libraries(
   starling_cluster
   PUBLIC starling_core
-  PRIVATE MPI::MPI_CXX OpenMP::OpenMP_CXX Threads::Threads fmt::fmt)
+  PRIVATE MPI::MPI_CXX OpenMP::OpenMP_CXX Threads::Threads fmt::fmt ${CMAKE_DL_LIBS})

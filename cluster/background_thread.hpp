@@ -1,8 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <functional>
-#include <future>
 #include <mutex>
 #include <thread>
 
@@ -14,15 +15,25 @@ class BackgroundThread {
  public:
   BackgroundThread();
 
-  std::future<void> start(const std::function<void()>& task);
-  bool is_current() const { return std::this_thread::get_id() == thread_.get_id(); }
+  /// `task` must not throw, and must live until `finish` returns.
+  void start(const std::function<void()>& task);
+  /// Returns when the task is done. A task that has not begun yet runs on the calling thread.
+  void finish();
+
+  /// Whether the caller is a task on such a thread that nobody is waiting for in `finish`: one that
+  /// takes its time from a computation.
+  static bool is_beside_computation();
+  /// For such a task: sleeps, but no longer once somebody waits in `finish`.
+  static void rest(std::chrono::microseconds longest);
 
  private:
   void serve(const std::stop_token& stop);
 
   std::mutex mutex_;
-  std::condition_variable_any task_ready_;
-  std::packaged_task<void()> task_;
+  std::condition_variable changed_;
+  const std::function<void()>* task_ = nullptr;
+  bool running_ = false;
+  std::atomic<bool> awaited_ = false;
   std::jthread thread_;
 };
 

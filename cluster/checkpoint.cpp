@@ -69,8 +69,12 @@ std::optional<Bytes> Checkpoint::read(const std::string& path) const {
   };
   const char* start_afresh = "remove it or give --checkpoint another path";
   if (header.command != padded(command_)) refuse("belongs to another command", start_afresh);
-  if (header.container_version != container_version || header.state_version != version_) {
+  if (header.container_version > container_version || header.state_version > version_) {
     refuse("was written by a later version of Starling", "upgrade to resume from it");
+  }
+  if (header.state_version < version_) {
+    refuse("holds an earlier layout of the state",
+           "finish that run with the version that began it");
   }
   if (header.fingerprint != fingerprint_) refuse("is from other inputs or options", start_afresh);
   return state;

@@ -1,12 +1,9 @@
 #include "transport.hpp"
 
-#include <fmt/core.h>
-
 #include <chrono>
-#include <cstdlib>
 
+#include "cluster/launcher.hpp"
 #include "cluster/timeline.hpp"
-#include "core/bytes.hpp"
 
 namespace starling {
 namespace {
@@ -15,25 +12,19 @@ using namespace std::chrono_literals;
 
 // MPI counts in `int`, so longer messages go in pieces.
 constexpr std::size_t longest_piece = std::size_t{1} << 30;
-constexpr std::size_t longest_failure_message = 2000;  // within every MPI's eager limit
 
-/// Paces a loop that polls MPI. The main thread spins at first, because most waits are short. The
-/// background thread shares its core with the computation, so it soon sleeps.
-class Patience {
- public:
-  explicit Patience(bool background) : spin_until_(seconds_now() + (background ? 20e-6 : 10e-3)) {}
-
-  void pause() const {
-    if (seconds_now() < spin_until_) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(50us);
-    }
+/// Paces a loop that polls MPI, `waited` seconds into it. Most waits are short, so a thread spins
+/// at first, unless it takes that time from a computation.
+void pause_after(double waited) {
+  if (BackgroundThread::is_beside_computation()) {
+    // It does not yield, which would hand the core over for a whole time slice.
+    if (waited > 10e-6) BackgroundThread::rest(50us);
+  } else if (waited < 10e-3) {
+    std::this_thread::yield();
+  } else {
+    std::this_thread::sleep_for(50us);
   }
-
- private:
-  double spin_until_;
-};
+}
 
 template <class Byte, class Start>
 void start_pieces(std::span<Byte> bytes, Transport::Requests& requests, Start start) {
@@ -43,30 +34,47 @@ void start_pieces(std::span<Byte> bytes, Transport::Requests& requests, Start st
   }
 }
 
+Host find_host(int rank) {
+  Host host{.first = rank};
+  MPI_Comm neighbours = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &neighbours);
+  MPI_Comm_rank(neighbours, &host.rank);
+  MPI_Comm_size(neighbours, &host.ranks);
+  MPI_Bcast(&host.first, 1, MPI_INT, 0, neighbours);
+  MPI_Comm_free(&neighbours);
+  return host;
+}
+
 }  // namespace
 
 Transport::Transport(ErrorPrinter print_error) : print_error_(std::move(print_error)) {
   if (!uses_mpi_) return;
-  // Spares Open MPI a search for fabrics that boards and laptops lack. The user's choice stands.
-  setenv("OMPI_MCA_pml", "ob1", 0);
+  choose_mpi_defaults();
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  hasten_launcher_socket();
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
-  MPI_Comm host = MPI_COMM_NULL;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &host);
-  MPI_Comm_rank(host, &host_.rank);
-  MPI_Comm_size(host, &host_.ranks);
-  MPI_Comm_free(&host);
+  host_ = find_host(rank_);
+  if (size_ > 1) watchdog_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
-void Transport::finalize() const {
-  if (uses_mpi_) MPI_Finalize();
+int Transport::finish() {
+  watchdog_ = {};
+  if (uses_mpi_ && stop_status_ == 0) MPI_Finalize();
+  if (uses_mpi_ && stop_status_ != 0) leave_failed_job(stop_status_, rank_ == 0, host_.rank == 0);
+  return stop_status_;
+}
+
+std::unique_lock<std::mutex> Transport::enter() {
+  std::unique_lock turn(mpi_);
+  if (stop_status_ != 0) throw JobStopped{};
+  return turn;
 }
 
 void Transport::start_send(std::span<const std::byte> bytes, int to, Channel channel,
                            Requests& requests) {
-  if (stop_status_ != 0) throw JobStopped{stop_status_};
+  const auto turn = enter();
   if (to != rank_) {
     start_pieces(bytes, requests, [&](const std::byte* data, int count, MPI_Request* request) {
       MPI_Isend(data, count, MPI_BYTE, to, static_cast<int>(channel), MPI_COMM_WORLD, request);
@@ -78,7 +86,7 @@ void Transport::start_send(std::span<const std::byte> bytes, int to, Channel cha
 
 void Transport::start_receive(std::span<std::byte> bytes, int from, Channel channel,
                               Requests& requests) {
-  if (stop_status_ != 0) throw JobStopped{stop_status_};
+  const auto turn = enter();
   if (from != rank_) {
     start_pieces(bytes, requests, [&](std::byte* data, int count, MPI_Request* request) {
       MPI_Irecv(data, count, MPI_BYTE, from, static_cast<int>(channel), MPI_COMM_WORLD, request);
@@ -90,6 +98,7 @@ void Transport::start_receive(std::span<std::byte> bytes, int from, Channel chan
 
 bool Transport::finished(Requests& requests) {
   if (requests.empty()) return true;
+  const auto turn = enter();
   int done = 0;
   MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE);
   return done != 0;
@@ -102,10 +111,20 @@ void Transport::wait(Requests& requests) {
     }
     std::ranges::copy(sent_to_self_[0], awaited_from_self_[0].begin());
   }
-  for (const Patience patience(in_background()); !finished(requests); patience.pause()) poll();
+  const double started = seconds_now();
+  while (!finished(requests)) {
+    poll();  // This too moves the transfers along.
+    if (finished(requests)) return;
+    pause_after(seconds_now() - started);
+  }
 }
 
 std::optional<int> Transport::next_sender(Channel channel) {
+  const auto turn = enter();
+  return probe(channel);
+}
+
+std::optional<int> Transport::probe(Channel channel) {
   int waiting = 0;
   MPI_Status status;
   MPI_Iprobe(MPI_ANY_SOURCE, static_cast<int>(channel), MPI_COMM_WORLD, &waiting, &status);
@@ -115,85 +134,22 @@ std::optional<int> Transport::next_sender(Channel channel) {
 void Transport::overlap(const std::function<void()>& communicate,
                         const std::function<void()>& compute) {
   if (overlapping_.exchange(true)) throw Error("calls of World::overlap cannot nest");
-  if (!background_) background_.emplace();
-  std::future<void> communicated = background_->start([&] { guard(communicate); });
-  std::exception_ptr failure;
-  try {
-    compute();
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  const PhaseScope phase(Phase::wait);
-  communicated.wait();
-  overlapping_ = false;
-  communicated.get();
-  if (failure) std::rethrow_exception(failure);
-}
-
-void Transport::poll() {
-  if (stop_status_ != 0) throw JobStopped{stop_status_};
-  if (size_ == 1 || (overlapping_ && !in_background())) return;
-  const std::optional<Failure> failure = receive_failure();
-  if (!failure) return;
-  if (rank_ == 0) stop(*failure);
-  stop_status_ = failure->status;
-  throw JobStopped{stop_status_};
-}
-
-void Transport::guard(const std::function<void()>& body) {
-  try {
-    body();
-  } catch (const InputError& error) {
-    stop({2, error.what()});
-  } catch (const std::bad_alloc&) {
-    stop({1, fmt::format("rank {} ran out of memory; use more nodes or a smaller problem", rank_)});
-  } catch (const std::exception& error) {
-    stop({1, error.what()});
-  }
-}
-
-// A rank tells rank 0 of its failure. Rank 0 prints the first failure it learns of and tells all.
-void Transport::stop(const Failure& failure) {
-  if (stop_status_ != 0) throw JobStopped{stop_status_};
-  std::optional<Failure> verdict;
-  if (rank_ != 0) {
-    send_failure(failure, {0, 1});
-    // Should rank 0 not answer, the ranks give up one after another, and the launcher ends the
-    // rest when the first exits.
-    const double deadline = seconds_now() + 5 + 3 * std::min(rank_ - 1, 8);
-    while (!(verdict = receive_failure()) && seconds_now() < deadline) {
-      std::this_thread::sleep_for(1ms);
+  // Either side's failure stops the job at once, so that the other side cannot wait for ever.
+  const auto run = [this](const std::function<void()>& side) {
+    try {
+      guard(side);
+    } catch (const JobStopped&) {
+      // Thrown again once both sides have returned.
     }
-  }
-  if (!verdict) print_error_(failure.message);
-  if (rank_ == 0) send_failure({failure.status, ""}, {1, size_});
-  stop_status_ = verdict.value_or(failure).status;
-  throw JobStopped{stop_status_};
-}
-
-std::optional<Transport::Failure> Transport::receive_failure() const {
-  const std::optional<int> from = next_sender(Channel::failure);
-  if (!from) return std::nullopt;
-  Bytes bytes(longest_failure_message + 64);
-  MPI_Recv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, *from,
-           static_cast<int>(Channel::failure), MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-  ByteReader reader(bytes);
-  return Failure{reader.get<std::int32_t>(), reader.get_string()};
-}
-
-void Transport::send_failure(const Failure& failure, Range ranks) const {
-  ByteWriter writer;
-  writer.put(failure.status);
-  writer.put_all(failure.message.substr(0, longest_failure_message));
-  static Bytes bytes;  // outlives a send that is given up on
-  bytes = writer.take();
-  Requests requests;
-  for (auto to = static_cast<int>(ranks.begin); to < ranks.end; ++to) {
-    MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, to,
-              static_cast<int>(Channel::failure), MPI_COMM_WORLD, &requests.emplace_back());
-  }
-  const double deadline = seconds_now() + 1;
-  while (!finished(requests) && seconds_now() < deadline) std::this_thread::sleep_for(1ms);
+  };
+  const std::function<void()> task = [&] { run(communicate); };
+  if (!background_) background_.emplace();
+  background_->start(task);
+  run(compute);
+  const PhaseScope phase(Phase::wait);
+  background_->finish();
+  overlapping_ = false;
+  if (stop_status_ != 0) throw JobStopped{};
 }
 
 }  // namespace starling

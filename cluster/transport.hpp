@@ -16,14 +16,13 @@ enum class Channel { world, task, result, failure };
 
 /// Unwinds a rank once the job's failure has been reported. It is no std::exception, so that an
 /// app's handlers let it pass.
-struct JobStopped {
-  int status;
-};
+struct JobStopped {};
 
 /// This rank's place among the ranks of its host.
 struct Host {
   int rank = 0;
   int ranks = 1;
+  int first = 0;  ///< The job's number for the host's first rank, which identifies the host.
 };
 
 /// Bytes between ranks: the layer that calls MPI. It uses only non-blocking messages, and every
@@ -33,8 +32,9 @@ class Transport {
   using Requests = std::vector<MPI_Request>;
 
   explicit Transport(ErrorPrinter print_error);
-  /// Not left to the destructor, because a rank that unwinds alone would hang in it.
-  void finalize() const;
+  /// Leaves the job and returns the exit status. Not left to the destructor, because a rank that
+  /// unwinds alone would hang in MPI_Finalize.
+  int finish();
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -43,16 +43,17 @@ class Transport {
   /// Both ends must give the same length, and an empty message is not sent at all.
   void start_send(std::span<const std::byte> bytes, int to, Channel channel, Requests& requests);
   void start_receive(std::span<std::byte> bytes, int from, Channel channel, Requests& requests);
-  static bool finished(Requests& requests);
+  bool finished(Requests& requests);
   void wait(Requests& requests);
   /// A rank whose message on `channel` is waiting to be received.
-  static std::optional<int> next_sender(Channel channel);
+  std::optional<int> next_sender(Channel channel);
 
   void overlap(const std::function<void()>& communicate, const std::function<void()>& compute);
-  void poll();
 
-  /// Runs `body`, and turns its exception into the failure of the whole job. MPI is not entered
-  /// again afterwards, so buffers declared outside `body` may have transfers pending.
+  /// Throws JobStopped if any rank has failed. Any thread may call it.
+  void poll();
+  /// Runs `body`, and turns its exception into the failure of the whole job. MPI moves transfers
+  /// along until the ranks have agreed on it, so `body` must own no buffer with one pending.
   void guard(const std::function<void()>& body);
 
  private:
@@ -61,10 +62,16 @@ class Transport {
     std::string message;
   };
 
+  /// Takes this thread's turn with MPI, or throws JobStopped: a stopped job never enters it again.
+  std::unique_lock<std::mutex> enter();
+  static std::optional<int> probe(Channel channel);
+
   [[noreturn]] void stop(const Failure& failure);
-  std::optional<Failure> receive_failure() const;
-  void send_failure(const Failure& failure, Range ranks) const;
-  bool in_background() const { return background_ && background_->is_current(); }
+  void announce(const Failure& failure);
+  void accept(std::int32_t status);
+  static std::optional<Failure> receive_failure();
+  void send_failure(const Failure& failure, Range ranks);
+  void watch(const std::stop_token& finishing);
 
   ErrorPrinter print_error_;
   bool uses_mpi_ = under_launcher();
@@ -73,9 +80,12 @@ class Transport {
   Host host_;
   std::deque<Bytes> sent_to_self_;
   std::deque<std::span<std::byte>> awaited_from_self_;
-  std::optional<BackgroundThread> background_;
-  std::atomic<bool> overlapping_ = false;
+  std::mutex mpi_;
   std::atomic<int> stop_status_ = 0;
+  Bytes failure_bytes_;  // outlive a send that is given up on
+  std::atomic<bool> overlapping_ = false;
+  std::optional<BackgroundThread> background_;
+  std::jthread watchdog_;
 };
 
 }  // namespace starling

@@ -29,21 +29,15 @@ class Desk {
 
   /// The computing thread's whole part.
   void work_through(const WorkQueue& queue) {
-    try {
-      for (Parcel next = take_task(); next.task.item != no_more_work; next = take_task()) {
-        put(results_, {next.task, queue.work(next.task, std::move(next.bytes))});
-      }
-    } catch (...) {
-      const std::scoped_lock lock(mutex_);
-      failure_ = std::current_exception();
+    for (Parcel next = take_task(); next.task.item != no_more_work; next = take_task()) {
+      put(results_, {next.task, queue.work(next.task, std::move(next.bytes))});
     }
   }
 
-  /// Waits a moment for a result, and throws what the computing thread threw.
+  /// Waits a moment for a result.
   std::optional<Parcel> take_result(std::chrono::microseconds patience) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, patience, [&] { return !results_.empty(); });
-    if (failure_) std::rethrow_exception(failure_);
     return results_.empty() ? std::nullopt : std::optional(pop(results_));
   }
 
@@ -62,8 +56,9 @@ class Desk {
   }
 
   void put(std::deque<Parcel>& parcels, Parcel parcel) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     parcels.push_back(std::move(parcel));
+    lock.unlock();  // or the other thread would wake only to wait for the lock
     changed_.notify_all();
   }
 
@@ -78,7 +73,6 @@ class Desk {
   std::condition_variable changed_;
   std::deque<Parcel> tasks_;
   std::deque<Parcel> results_;
-  std::exception_ptr failure_;
 };
 
 /// Parcels between ranks. Sending never waits, so two ranks cannot wait for each other.
@@ -94,6 +88,8 @@ class Post {
     transport_.start_send(leaving.bytes, to, channel, leaving.requests);
   }
 
+  std::optional<int> next_sender(Channel channel) { return transport_.next_sender(channel); }
+
   Parcel receive(int from, Channel channel) {
     Label label{};
     receive_bytes(std::as_writable_bytes(std::span(label)), from, channel);
@@ -105,7 +101,7 @@ class Post {
   /// Moves the transfers along, and returns the bytes that have yet to leave.
   Index progress() {
     transport_.poll();
-    leaving_.remove_if([](Leaving& leaving) { return Transport::finished(leaving.requests); });
+    leaving_.remove_if([&](Leaving& leaving) { return transport_.finished(leaving.requests); });
     Index bytes = 0;
     for (const Leaving& leaving : leaving_) bytes += Index{sizeof(Label)} + leaving.label[2];
     return bytes;
@@ -193,7 +189,7 @@ void lead(const WorkQueue& queue, int ranks, Desk& desk, Post& post) {
       rank == 0 ? desk.put_task(std::move(parcel))
                 : post.send(std::move(parcel), rank, Channel::task);
     }
-    const std::optional<int> sender = Transport::next_sender(Channel::result);
+    const std::optional<int> sender = post.next_sender(Channel::result);
     if (auto result =
             sender ? post.receive(*sender, Channel::result) : desk.take_result(post.patience())) {
       dealer.note_result(sender.value_or(0));
@@ -208,7 +204,7 @@ void lead(const WorkQueue& queue, int ranks, Desk& desk, Post& post) {
 
 void follow(Desk& desk, Post& post) {
   while (true) {
-    if (Transport::next_sender(Channel::task)) {
+    if (post.next_sender(Channel::task)) {
       Parcel parcel = post.receive(0, Channel::task);
       if (parcel.task.item == no_more_work) return;
       desk.put_task(std::move(parcel));
@@ -237,6 +233,9 @@ void share_work(const World& world, const WorkQueue& queue) {
   Transport& transport = world.transport();
   if (world.size() != transport.size() || world.rank() != transport.rank()) {
     throw Error("work is shared among all the ranks of a job, not a subset");
+  }
+  if (queue.longest_run < 1 || !queue.work || (world.is_root() && !queue.collect)) {
+    throw Error("a work queue needs `work`, `collect` and a longest run of 1 or more");
   }
   if (world.size() == 1) return work_alone(queue);
 

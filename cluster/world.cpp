@@ -18,6 +18,10 @@ std::span<T> slice(std::span<T> values, Range range) {
   return values.subspan(narrow<std::size_t>(range.begin), narrow<std::size_t>(range.size()));
 }
 
+void require_rank(int rank, int ranks) {
+  if (rank < 0 || rank >= ranks) throw Error(fmt::format("there is no rank {}", rank));
+}
+
 }  // namespace
 
 World::World(Transport& transport)
@@ -35,7 +39,10 @@ World World::subset(std::span<const int> ranks) const {
   World part = *this;
   part.rank_ = static_cast<int>(self - ranks.begin());
   part.members_.clear();
-  for (const int rank : ranks) part.members_.push_back(members_.at(rank));
+  for (const int rank : ranks) {
+    require_rank(rank, size());
+    part.members_.push_back(members_[rank]);
+  }
   return part;
 }
 
@@ -54,11 +61,8 @@ void World::require_shares(const Partition& shares) const {
 void World::transfer(const std::vector<Outgoing>& outgoing,
                      const std::vector<Incoming>& incoming) const {
   const PhaseScope phase(Phase::communicate);
-  const auto require_rank = [&](int rank) {
-    if (rank < 0 || rank >= size()) throw Error(fmt::format("there is no rank {}", rank));
-  };
-  for (const auto& message : outgoing) require_rank(message.to);
-  for (const auto& message : incoming) require_rank(message.from);
+  for (const auto& message : outgoing) require_rank(message.to, size());
+  for (const auto& message : incoming) require_rank(message.from, size());
 
   Transport::Requests requests;
   for (const auto& [bytes, from] : incoming) {
@@ -91,6 +95,7 @@ void World::barrier() const {
 // A binomial tree: counting from the root, a rank hears from the rank that lacks its lowest set bit
 // and tells those that add a lower one.
 void World::broadcast_bytes(std::span<std::byte> bytes, int root) const {
+  require_rank(root, size());
   const int place = (rank_ - root + size()) % size();
   const int reach = place == 0 ? size() : place & -place;
   const Range whole{0, std::ssize(bytes)};

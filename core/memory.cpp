@@ -8,6 +8,8 @@
 #include <limits>
 #include <optional>
 
+#include "core/container.hpp"
+
 namespace starling {
 namespace {
 
@@ -29,17 +31,12 @@ Index left_under(decltype(RLIMIT_AS) resource, const std::string& usage) {
   return static_cast<Index>(limit.rlim_cur) - proc_size("/proc/self/status", usage).value_or(0);
 }
 
-Index container_limit() {
-  Index bytes = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> bytes ? bytes : unlimited;
-}
-
 }  // namespace
 
 Index available_memory(int sharers) {
   const Index free = proc_size("/proc/meminfo", "MemAvailable:").value_or(unlimited);
   const Index least =
-      std::min({std::min(free, container_limit()) / sharers, address_space,
+      std::min({std::min(free, container_limits().memory) / sharers, address_space,
                 left_under(RLIMIT_DATA, "VmData:"), left_under(RLIMIT_AS, "VmSize:")});
   return std::max<Index>(least, 0);
 }

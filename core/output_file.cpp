@@ -2,39 +2,23 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <filesystem>
-#include <fstream>
+#include <optional>
 #include <system_error>
+
+#include "core/unfinished_files.hpp"
 
 namespace starling {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Atomics in a fixed array, because a signal handler reads them.
-std::array<std::atomic<const char*>, 32> unfinished;
 std::atomic<int> files_opened;
-
-void replace_unfinished(const char* before, const char* after) {
-  for (auto& slot : unfinished) {
-    const char* expected = before;
-    if (slot.compare_exchange_strong(expected, after)) return;
-  }
-}
-
-extern "C" void remove_unfinished(int signal) {
-  for (auto& slot : unfinished) {
-    if (const char* path = slot.load()) unlink(path);
-  }
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
 
 std::string cause() {
   return errno != 0 ? std::generic_category().message(errno) : "the write failed";
@@ -42,8 +26,53 @@ std::string cause() {
 
 fs::path resolved(const std::string& path) {
   std::error_code error;
-  const fs::path result = fs::weakly_canonical(fs::absolute(path, error), error);
+  fs::path result = fs::weakly_canonical(fs::absolute(path, error), error);
+  // What is left may be a link to a file that does not exist yet.
+  std::error_code absent;
+  for (int links = 0; !error && links < 40 && fs::is_symlink(result, absent); ++links) {
+    result = fs::weakly_canonical(result.parent_path() / fs::read_symlink(result, error), error);
+  }
   return error ? fs::path(path) : result;
+}
+
+/// The descriptor of standard output or error, if the path is a name for it such as /dev/stdout.
+/// The shell may have pointed that at an ordinary file, which must be added to and not replaced.
+std::optional<int> standard_stream(const std::string& path) {
+  struct stat named {};
+  if (!(path.starts_with("/dev/") || path.starts_with("/proc/"))) return std::nullopt;
+  if (stat(path.c_str(), &named) != 0) return std::nullopt;
+  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat stream {};
+    if (fstat(descriptor, &stream) == 0 && stream.st_dev == named.st_dev &&
+        stream.st_ino == named.st_ino) {
+      return descriptor;
+    }
+  }
+  return std::nullopt;
+}
+
+bool pour(int from, int to) {
+  std::vector<char> block(1 << 16);
+  ssize_t count = 0;
+  while ((count = read(from, block.data(), block.size())) > 0) {
+    for (ssize_t done = 0; done < count;) {
+      const ssize_t written = write(to, block.data() + done, count - done);
+      if (written < 0 && errno != EINTR) return false;
+      done += std::max<ssize_t>(written, 0);
+    }
+  }
+  return count == 0;
+}
+
+bool copy_to_stream(const std::string& file, const std::string& path) {
+  const std::optional<int> standard = standard_stream(path);
+  const int to = standard ? dup(*standard) : open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (to < 0) return false;
+  const int from = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+  const bool copied = from >= 0 && pour(from, to);
+  if (from >= 0) close(from);
+  close(to);
+  return copied;
 }
 
 }  // namespace
@@ -54,7 +83,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(resol
   if (fs::is_directory(status) || !fs::path(path_).has_filename()) {
     throw InputError(fmt::format("cannot write {}: it is a folder; give a file name", path_));
   }
-  is_stream_ = fs::is_other(status);
+  is_stream_ = fs::is_other(status) || standard_stream(path_);
   const fs::path folder = is_stream_ ? fs::temp_directory_path() : fs::path(target_).parent_path();
   const bool protected_file = fs::exists(status) && access(path_.c_str(), W_OK) != 0;
   while (!protected_file && descriptor_ < 0) {
@@ -68,14 +97,14 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(resol
     throw InputError(fmt::format("cannot write {}: {}", path_,
                                  errno == ENOENT ? "its folder does not exist" : cause()));
   }
-  replace_unfinished(nullptr, temporary_.c_str());
-  if (fs::is_regular_file(status)) fs::permissions(temporary_, status.permissions(), ignored);
+  note_unfinished_file(temporary_.c_str());
+  if (fs::exists(status) && !is_stream_) fs::permissions(temporary_, status.permissions(), ignored);
 }
 
 OutputFile::~OutputFile() {
   if (descriptor_ >= 0) close(descriptor_);
   unlink(temporary_.c_str());
-  replace_unfinished(temporary_.c_str(), nullptr);
+  forget_unfinished_file(temporary_.c_str());
 }
 
 void OutputFile::write(std::span<const std::byte> bytes) {
@@ -100,9 +129,7 @@ void OutputFile::sync() {
 void OutputFile::commit() {
   if (close(std::exchange(descriptor_, -1)) != 0) fail();
   if (is_stream_) {
-    std::ifstream contents(temporary_, std::ios::binary);
-    std::ofstream stream(path_, std::ios::binary);
-    if (contents.peek() != EOF && !(stream << contents.rdbuf()).flush()) fail();
+    if (!copy_to_stream(temporary_, path_)) fail();
   } else if (rename(temporary_.c_str(), target_.c_str()) != 0) {
     fail();
   }
@@ -127,14 +154,6 @@ void require_distinct(const std::string& output, const std::string& other) {
     throw InputError(
         fmt::format("cannot write {}: this run also uses that file; choose another name", output));
   }
-}
-
-void remove_unfinished_files_on_signal() {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    // A signal that was ignored on entry, as under nohup, stays ignored.
-    if (std::signal(signal, remove_unfinished) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
-  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 }  // namespace starling
