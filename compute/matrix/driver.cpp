@@ -3,6 +3,7 @@
 #include "matrix/driver.hpp"
 
 #include <omp.h>
+#include <sys/mman.h>
 
 #include <limits>
 
@@ -12,7 +13,6 @@
 namespace starling::cpu {
 namespace {
 
-constexpr Index cache_line = 64;
 constexpr Index strips_in_a_band = 8;  // so that a band of a transposed A is whole cache lines
 
 /// Share `part` of [0, total), cut at multiples of `grain` as evenly as can be.
@@ -72,6 +72,7 @@ class Worker {
   void multiply_block(Range rows, Range ks, Range columns) {
     pack_b(ks, columns);
     const Index height = kernel_.blocking.rows;
+    fetches_ = static_cast<int>(divide_up(height, divide_up(columns.size(), tile_width_)));
     const bool finishes = ks.end == product_.depth() && epilogue_.finish;
     const bool reuses_c = finishes && epilogue_.consumes_c && !accumulates(ks);
     for (Index top = rows.begin; top < rows.end; top += strips_in_a_band * height) {
@@ -112,7 +113,15 @@ class Worker {
     return band;
   }
 
-  void multiply_strip(View<const T> a, View<T> c, bool accumulate) {
+  View<const T> strip_of_a(View<const T> a) {
+    if (product_.transpose_a || !kernel_.blocking.packs_a) return a;
+    const View<T> strip(packed_a_, a.rows(), a.columns(), kernel_.blocking.depth + line);
+    kernel_.copy(a, strip);
+    return strip;
+  }
+
+  void multiply_strip(View<const T> source, View<T> c, bool accumulate) {
+    const View<const T> a = strip_of_a(source);
     const auto& multiply = kernel_.multiply[static_cast<std::size_t>(c.rows() - 1)];
     Tile<T> tile{.a = a.data(),
                  .a_stride = static_cast<std::ptrdiff_t>(a.stride()),
@@ -120,9 +129,19 @@ class Worker {
                  .c = c.data(),
                  .c_stride = static_cast<std::ptrdiff_t>(c.stride()),
                  .depth = static_cast<std::ptrdiff_t>(a.columns()),
-                 .accumulate = accumulate};
+                 .accumulate = accumulate,
+                 .next_a_stride = static_cast<std::ptrdiff_t>(source.stride())};
+    // The strip's tiles share out the fetching of the next strip's rows of A.
+    int fetched = 0;
+    const auto aim_ahead = [&](bool at_next_strip) {
+      tile.next_c = at_next_strip ? &c(c.rows(), 0) : tile.c + tile_width_;
+      tile.next_a = &source(a.rows() + fetched, 0);
+      tile.next_a_rows = std::min(fetches_, kernel_.blocking.rows - fetched);
+      fetched += tile.next_a_rows;
+    };
     Index left = 0;
     for (; left + tile_width_ <= c.columns(); left += tile_width_) {
+      aim_ahead(left + tile_width_ == c.columns());
       multiply[kernel_.blocking.vectors - 1](tile);
       tile.b += tile_width_ * tile.depth;
       tile.c += tile_width_;
@@ -136,6 +155,7 @@ class Worker {
       std::fill_n(edge_, edge.rows() * tile_width_, T{0});
       kernel_.copy(rest, edge);
     }
+    aim_ahead(true);
     tile.c = edge_;
     tile.c_stride = static_cast<std::ptrdiff_t>(tile_width_);
     multiply[(static_cast<int>(rest.columns()) - 1) / kernel_.lanes](tile);
@@ -146,19 +166,36 @@ class Worker {
   const MatrixProduct<T>& product_;
   const Epilogue<T>& epilogue_;
   Index tile_width_ = kernel_.blocking.vectors * kernel_.lanes;
+  int fetches_ = 0;  // rows of A that one tile fetches ahead
   T* packed_b_;
   T* packed_a_;
   T* edge_;
 };
 
-/// As many threads as have enough to do to repay waking them.
+/// Memory that the calling thread keeps from call to call. It lies in huge pages where the system
+/// has them: small ones fall on the level 2 cache unevenly, and a block then evicts part of itself.
+template <class T>
+View<T> workspace(Index rows, Index columns) {
+  constexpr Index huge_page = Index{2} << 20;
+  thread_local Grid<std::byte> memory;
+  const Index bytes = round_up(rows * columns * Index{sizeof(T)}, huge_page);
+  const bool grows = bytes + huge_page > memory.columns();
+  if (grows) memory.reshape(1, bytes + huge_page);
+  void* start = memory.values().data();
+  std::size_t room = memory.values().size();
+  std::align(huge_page, static_cast<std::size_t>(bytes), start, room);
+  if (grows) madvise(start, static_cast<std::size_t>(bytes), MADV_HUGEPAGE);
+  return {static_cast<T*>(start), rows, columns};
+}
+
+/// All the rank's threads, if there is enough to do to repay waking them.
 template <class T>
 int threads_for(const MatrixProduct<T>& product, int lanes) {
-  constexpr Index least_multiply_adds = 16384;
+  constexpr Index least_multiply_adds = 32768;
   if (omp_get_level() > 0) return 1;
   const Index work = product.c.rows() * divide_up(product.c.columns(), lanes) * product.depth();
   // A smaller team would make OpenMP end the other threads, and start them again for the next call.
-  return work < 2 * least_multiply_adds ? 1 : omp_get_max_threads();
+  return work < least_multiply_adds ? 1 : omp_get_max_threads();
 }
 
 /// Of how many columns a grid of `threads` rectangles should be, for the largest to finish soonest.
@@ -185,9 +222,7 @@ void multiply(const MatrixProduct<T>& product, const Epilogue<T>& epilogue) {
   if (c.empty()) return;
   const Microkernel<T>& kernel = microkernel<T>();
   const int threads = threads_for(product, kernel.lanes);
-  thread_local Grid<T> workspace;
-  workspace.reshape(threads, Worker<T>::workspace_size(kernel));
-  const View<T> workspaces = workspace.view();
+  const View<T> workspaces = workspace<T>(threads, Worker<T>::workspace_size(kernel));
 
   const auto work = [&](int thread, int team) {
     const int across = grid_columns(c.rows(), divide_up(c.columns(), kernel.lanes), team);

@@ -18,15 +18,19 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class T>
 constexpr Blocking blocking =
 #if HWY_TARGET == HWY_AVX3  // 29 of 32 registers
-    {.rows = 6, .vectors = 4, .depth = 2048 / sizeof(T), .block_bytes = 512 << 10};
+    {.rows = 6, .vectors = 4, .depth = 4096 / sizeof(T), .block_bytes = 640 << 10};
 #elif HWY_TARGET == HWY_AVX2  // 15 of 16
-    {.rows = 6, .vectors = 2, .depth = 256, .block_bytes = 192 << 10};
+    {.rows = 6, .vectors = 2, .depth = 2048 / sizeof(T), .block_bytes = 256 << 10};
 #elif HWY_TARGET == HWY_SSE4  // 13 of 16, and one for the product, as there is no fused operation
     {.rows = 5, .vectors = 2, .depth = 256, .block_bytes = 192 << 10};
 #elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64  // 25 of 32
-    {.rows = 5, .vectors = 4, .depth = 256, .block_bytes = 128 << 10};
-#elif HWY_TARGET == HWY_NEON  // 16 of NEON's 16, or 21 of VFP's 32; four cores share 512 KiB
-    {.rows = 4, .vectors = sizeof(T) == 4 ? 3 : 4, .depth = 192, .block_bytes = 96 << 10};
+    {.rows = 5, .vectors = 4, .depth = 256, .block_bytes = 128 << 10, .packs_a = true};
+#elif HWY_TARGET == HWY_NEON  // 15 of NEON's 16, or 21 of VFP's 32; four cores share 512 KiB
+    {.rows = sizeof(T) == 4 ? 6 : 4,
+     .vectors = sizeof(T) == 4 ? 2 : 4,
+     .depth = 192,
+     .block_bytes = 96 << 10,
+     .packs_a = true};
 #else
     {.rows = 4, .vectors = 2, .depth = 256, .block_bytes = 128 << 10};
 #endif
@@ -40,7 +44,13 @@ struct Simd {
   static HWY_INLINE Vector splat(T value) { return hn::Set(Tag(), value); }
   static HWY_INLINE Vector load(const T* from) { return hn::LoadU(Tag(), from); }
   static HWY_INLINE void store(Vector value, T* to) { hn::StoreU(value, Tag(), to); }
-  static HWY_INLINE Vector fma(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
+  static HWY_INLINE Vector fma(Vector a, Vector b, Vector sum) {
+#if HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_V7
+    return Vector(vfmaq_f32(sum.raw, a.raw, b.raw));  // under GCC, Highway's MulAdd is not fused
+#else
+    return hn::MulAdd(a, b, sum);
+#endif
+  }
 };
 
 #if !HWY_HAVE_FLOAT64
@@ -59,29 +69,58 @@ struct Simd<double> {
 
 #define STARLING_UNROLL _Pragma("GCC unroll 8")
 
-template <class T, int rows, int vectors>
-void multiply_tile(const Tile<T>& operands) {
+template <class T>
+HWY_INLINE void prefetch_column(const T* top, std::ptrdiff_t stride, int rows) {
+  for (int i = 0; i < rows; ++i) __builtin_prefetch(top + i * stride);
+}
+
+/// Adds column k of A times the next row of B to the sums.
+template <class T, class Vector, int rows, int vectors>
+HWY_INLINE void add_outer_product(const T* (&a)[rows], std::ptrdiff_t k, const T*& b,
+                                  Vector (&sums)[rows][vectors]) {
   using S = Simd<T>;
-  const Tile<T> tile = operands;
+  if (HWY_ARCH_ARM) __builtin_prefetch(b + 256 / sizeof(T));  // an in-order core waits out a miss
+  STARLING_UNROLL for (int i = 0; i < rows; ++i) {
+    // ARM's loads advance a pointer for free, and x86's add an index for free.
+    const Vector factor = S::splat(HWY_ARCH_ARM ? *a[i]++ : a[i][k]);
+    STARLING_UNROLL for (int j = 0; j < vectors; ++j) {
+      sums[i][j] = S::fma(factor, S::load(b + j * S::lanes), sums[i][j]);
+    }
+  }
+  b += vectors * S::lanes;
+}
+
+template <class T, int rows, int vectors>
+void multiply_tile(const Tile<T>& tile) {
+  using S = Simd<T>;
+  constexpr int line = cache_line / sizeof(T);
+  constexpr int unrolled = HWY_ARCH_X86 && rows == blocking<T>.rows ? 4 : 1;
+  T* const c = tile.c;
+  const std::ptrdiff_t c_stride = tile.c_stride;
+  const T* a[rows];
+  const T* b = tile.b;
   typename S::Vector sums[rows][vectors];
   STARLING_UNROLL for (int i = 0; i < rows; ++i) {
+    a[i] = tile.a + i * tile.a_stride;
     STARLING_UNROLL for (int j = 0; j < vectors; ++j) {
-      sums[i][j] =
-          tile.accumulate ? S::load(tile.c + i * tile.c_stride + j * S::lanes) : S::splat(0);
+      sums[i][j] = tile.accumulate ? S::load(c + i * c_stride + j * S::lanes) : S::splat(0);
     }
   }
-  const T* b = tile.b;
-  for (std::ptrdiff_t k = 0; k < tile.depth; ++k, b += vectors * S::lanes) {
-    STARLING_UNROLL for (int i = 0; i < rows; ++i) {
-      const auto a = S::splat(tile.a[i * tile.a_stride + k]);
-      STARLING_UNROLL for (int j = 0; j < vectors; ++j) {
-        sums[i][j] = S::fma(a, S::load(b + j * S::lanes), sums[i][j]);
-      }
+  std::ptrdiff_t k = 0;
+  for (; k + line <= tile.depth; k += line) {
+    // A few lines at a time, because a burst of misses would stall the arithmetic.
+    if (k <= vectors * S::lanes) prefetch_column(tile.next_c + k, c_stride, rows);
+    prefetch_column(tile.next_a + k, tile.next_a_stride, tile.next_a_rows);
+#pragma GCC unroll 1
+    for (std::ptrdiff_t step = k; step < k + line; step += unrolled) {
+      STARLING_UNROLL for (int u = 0; u < unrolled; ++u) add_outer_product(a, step + u, b, sums);
     }
   }
+#pragma GCC unroll 1
+  for (; k < tile.depth; ++k) add_outer_product(a, k, b, sums);
   STARLING_UNROLL for (int i = 0; i < rows; ++i) {
     STARLING_UNROLL for (int j = 0; j < vectors; ++j) {
-      S::store(sums[i][j], tile.c + i * tile.c_stride + j * S::lanes);
+      S::store(sums[i][j], c + i * c_stride + j * S::lanes);
     }
   }
 }

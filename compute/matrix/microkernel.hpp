@@ -13,9 +13,13 @@ struct Blocking {
   int vectors;      ///< Along a row of that tile.
   int depth;        ///< The most steps of k between loading a tile and storing it.
   int block_bytes;  ///< Of packed B, which stays in the level 2 cache while A and C stream past.
+  /// Whether a strip of A is copied rather than read in place, where rows a power of two apart
+  /// would evict each other from a level 1 cache with fewer ways than the tile has rows.
+  bool packs_a = false;
 };
 
-constexpr int most_tile_rows = 8;
+constexpr int cache_line = 64;
+constexpr int most_tile_rows = 6;
 constexpr int most_tile_vectors = 4;
 
 /// The operands of one tile. The sizes are a pointer's, so that a board needs one register each.
@@ -28,6 +32,10 @@ struct Tile {
   std::ptrdiff_t c_stride;
   std::ptrdiff_t depth;
   bool accumulate;
+  const T* next_c;  ///< The next tile, which is fetched into the cache meanwhile.
+  const T* next_a;  ///< The same for some of the next strip's rows of A.
+  std::ptrdiff_t next_a_stride;
+  int next_a_rows;
 };
 
 /// All that the driver knows of an instruction set.
