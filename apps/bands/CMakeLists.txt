@@ -1,0 +1,1 @@
+target_sources(starling_apps PRIVATE band_window.cpp route.cpp shared_image.cpp)

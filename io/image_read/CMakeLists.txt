@@ -1,0 +1,22 @@
+find_package(TIFF 4.5 REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(STARLING_CFITSIO cfitsio REQUIRED)
+
+target_sources(
+  starling_io
+  PRIVATE byte_source.cpp
+          fits_file.cpp
+          fits_image.cpp
+          image_reader.cpp
+          lzw.cpp
+          picture.cpp
+          raster.cpp
+          row_converter.cpp
+          row_kernels.cpp
+          stored_image.cpp
+          tiff_file.cpp
+          tiff_image.cpp
+          unpack.cpp)
+target_link_libraries(starling_io PRIVATE TIFF::TIFF ZLIB::ZLIB ${STARLING_CFITSIO} hwy::hwy)
+
+starling_module(picture_decoder SOURCES picture_decoder.cpp OPENCV core imgcodecs)

@@ -11,12 +11,6 @@
 
 namespace starling {
 
-/// A rectangle of an image, in pixels.
-struct Region {
-  Range columns;
-  Range rows;
-};
-
 /// Which image to read, and how it reaches the ranks.
 struct ImageChoice {
   std::string path;
@@ -58,7 +52,7 @@ struct Band {
 /// rank that sees the same file reads it, and the others are sent its strips still compressed.
 class SharedImage {
  public:
-  /// Collective.
+  /// Collective. Adds `ranks_reading_locally` to the job's report once bands have been read.
   SharedImage(Job& job, const ImageChoice& choice);
   ~SharedImage();
 

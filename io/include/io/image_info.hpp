@@ -15,6 +15,12 @@ constexpr Index size_of(SampleType type) {
   return type == SampleType::u8 ? 1 : type == SampleType::u16 ? 2 : 4;
 }
 
+/// A rectangle of an image, in pixels.
+struct Region {
+  Range columns;
+  Range rows;
+};
+
 /// An image as it is meant to be seen, its orientation tag applied.
 struct ImageInfo {
   Index width = 0;
@@ -40,5 +46,10 @@ enum class PixelForm : std::int32_t {
   /// `channels` interleaved samples of `type`, in RGBA order.
   native,
 };
+
+constexpr Index pixel_bytes(const ImageInfo& info, PixelForm form) {
+  if (form == PixelForm::native) return info.channels * size_of(info.type);
+  return form == PixelForm::grey8 ? 1 : 4;
+}
 
 }  // namespace starling

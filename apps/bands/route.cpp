@@ -1,0 +1,95 @@
+#include "route.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <optional>
+
+#include "core/checksum.hpp"
+#include "io/input_file.hpp"
+
+namespace starling {
+namespace {
+
+/// What tells a file from every other, on one host or across a network file system. A copy gets
+/// another inode and another change time, which no program can set; so does a file that is edited.
+/// The sample guards against a file system that makes these numbers up.
+struct Identity {
+  std::uint64_t inode = 0;
+  Index size = 0;
+  std::array<Index, 4> times{};
+  std::uint64_t sample = 0;
+
+  bool operator==(const Identity&) const = default;
+};
+
+/// Hashes `length` bytes at every multiple of `step`.
+std::uint64_t hash_of(const InputFile& file, Index step, Index length) {
+  Bytes bytes;
+  std::uint64_t hash = 0;
+  for (Index offset = 0; offset < file.size(); offset += step) {
+    bytes.resize(narrow<std::size_t>(std::min(length, file.size() - offset)));
+    file.read_at(offset, bytes);
+    hash = checksum(bytes, hash);
+  }
+  return hash;
+}
+
+Identity identity_of(const InputFile& file) {
+  constexpr Index samples = 16;
+  constexpr Index sample_bytes = 4096;
+  struct stat status {};
+  if (fstat(file.descriptor(), &status) != 0) throw InputError("cannot examine " + file.path());
+  return {status.st_ino,
+          file.size(),
+          {status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
+           status.st_ctim.tv_nsec},
+          hash_of(file, std::max(sample_bytes, file.size() / samples), sample_bytes)};
+}
+
+[[noreturn]] void refuse_local(const World& world, const std::string& cause) {
+  throw InputError(
+      fmt::format("--route local: rank {} {}; leave --route out to have the image sent to it",
+                  world.rank(), cause));
+}
+
+/// A rank that has a copy and not the file itself proves it by the checksum of every byte.
+void require_equal_copies(const World& world, const InputFile& file, bool is_original) {
+  constexpr Index step = Index{1} << 20;
+  const std::uint64_t mine = world.is_root() || !is_original ? hash_of(file, step, step) : 0;
+  std::uint64_t original = mine;
+  world.broadcast(original);
+  if (!is_original && mine != original) {
+    refuse_local(world, fmt::format("has a {} that differs from rank 0's", file.path()));
+  }
+}
+
+}  // namespace
+
+std::vector<std::uint8_t> find_local_readers(const World& world, const std::string& path,
+                                             const std::string& route) {
+  std::vector<std::uint8_t> local(world.size(), 0);
+  local[0] = 1;
+  if (route == "ship" || world.size() == 1) return local;
+
+  std::optional<InputFile> file;
+  Identity mine;
+  try {
+    mine = identity_of(file.emplace(path));
+  } catch (const InputError& error) {
+    if (world.is_root()) throw;
+    if (route == "local") refuse_local(world, error.what());
+  }
+  Identity original = mine;
+  world.broadcast(original);
+  const std::array<std::uint8_t, 1> same{mine == original};
+  local = world.all_gather(same);
+  if (file && route == "local" && std::ranges::count(local, 0) > 0) {
+    require_equal_copies(world, *file, mine == original);
+    std::ranges::fill(local, 1);
+  }
+  return local;
+}
+
+}  // namespace starling

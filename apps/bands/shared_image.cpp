@@ -1,0 +1,146 @@
+#include "apps/shared_image.hpp"
+
+#include <fmt/core.h>
+
+#include "band_window.hpp"
+#include "cluster/timeline.hpp"
+#include "core/memory.hpp"
+#include "io/image_reader.hpp"
+#include "route.hpp"
+
+namespace starling {
+namespace {
+
+/// About the most that rank 0 holds of results that wait for an earlier one.
+constexpr Index waiting_result_bytes = Index{48} << 20;
+constexpr Index longest_run = 16;
+
+/// Runs as long as rank 0 can hold the results of, as each new run reads a halo over again.
+void size_runs(WorkQueue& queue, Index result_bytes, int ranks) {
+  const Index results = waiting_result_bytes / std::max<Index>(result_bytes, 1);
+  queue.longest_run = std::clamp<Index>(results / (2 * ranks), 1, longest_run);
+  queue.window = std::clamp<Index>(results, ranks + 1, 3 * longest_run * ranks);
+}
+
+void require_room(const BandWindow& window, const std::string& path, int sharers) {
+  constexpr Index surely_there = Index{16} << 20;
+  if (window.bytes() <= surely_there) return;
+  const Index available = available_memory(sharers);
+  if (window.bytes() <= available) return;
+  throw InputError(fmt::format(
+      "cannot read {}: one band of it takes {} of memory, and a rank has {}; work on a narrower "
+      "part, or run fewer ranks on a node",
+      path, size_text(static_cast<double>(window.bytes())),
+      size_text(static_cast<double>(available))));
+}
+
+}  // namespace
+
+void ImageChoice::declare(Options& options) {
+  options.add("page", page, "N", "The page of a TIFF or the plane of a FITS cube, from 0")
+      .at_least(0);
+  options.add("hdu", hdu, "N|NAME", "The HDU of a FITS file (default: the first with an image)");
+  options.add("route", route, "ROUTE", "Whether ranks are sent the image or read it themselves")
+      .one_of({"auto", "ship", "local"});
+}
+
+struct SharedImage::State {
+  Job& job;
+  std::string path;
+  ImageInfo info;
+  std::optional<ImageReader> reader;  // on rank 0
+  std::vector<std::uint8_t> sees_file;
+  bool reported = false;
+
+  void open(const ImageChoice& choice) {
+    constexpr Index steps = 1000;
+    const auto unpacking = [this, done = Index{0}](double fraction) mutable {
+      if (fraction == 0) job.progress.start("Unpacking", steps);
+      const auto now = static_cast<Index>(fraction * steps);
+      job.progress.advance(fraction == 0 ? 0 : now - done);
+      done = now;
+    };
+    const PhaseScope phase(Phase::read);
+    info = reader.emplace(ImageRequest{path, choice.page, choice.hdu, job.warn, unpacking}).info();
+  }
+
+  /// Collective. Returns this rank's raster, which is `twin` on all but rank 0, and notes in
+  /// `local` which ranks need nothing sent.
+  Raster& share_raster(PixelForm form, std::optional<Raster>& twin,
+                       std::vector<std::uint8_t>& local) {
+    Raster* original = nullptr;
+    Bytes description;
+    local = sees_file;
+    if (reader) {
+      const PhaseScope phase(Phase::read);
+      original = &reader->raster(form);
+      if (job.world.size() > 1) description = original->description();
+      if (!original->in_place()) std::fill(local.begin() + 1, local.end(), 0);
+    }
+    job.world.broadcast(local);
+    job.world.broadcast(description);
+    if (!std::exchange(reported, true)) {
+      job.report.add("ranks_reading_locally", Index{std::ranges::count(local, 1)});
+    }
+    if (original != nullptr) return *original;
+    return twin.emplace(description, path, local[job.world.rank()] != 0);
+  }
+};
+
+SharedImage::SharedImage(Job& job, const ImageChoice& choice)
+    : state_(new State{job, choice.path}) {
+  if (job.world.is_root()) state_->open(choice);
+  job.world.broadcast(state_->info);
+  state_->sees_file = find_local_readers(job.world, choice.path, choice.route);
+}
+
+SharedImage::~SharedImage() = default;
+
+const ImageInfo& SharedImage::info() const {
+  return state_->info;
+}
+
+Grid<float> SharedImage::read_light(Region part) {
+  const Region image = whole();
+  if (!state_->reader || part.columns.within(image.columns) != part.columns ||
+      part.rows.within(image.rows) != part.rows) {
+    throw Error("read_light is for rank 0, and for a part that lies inside the image");
+  }
+  const PhaseScope phase(Phase::read);
+  Grid<float> light(part.rows.size(), part.columns.size());
+  state_->reader->raster(PixelForm::light)
+      .read(part, PixelForm::light, writable_bytes_of(light.view()));
+  return light;
+}
+
+void SharedImage::for_each_band(const BandPlan& plan, const std::function<Bytes(const Band&)>& work,
+                                const std::function<void(Range rows, Bytes result)>& collect) {
+  Job& job = state_->job;
+  BandWindow window(info(), plan);
+  require_room(window, state_->path, job.world.ranks_on_host());
+  std::optional<Raster> twin;
+  std::vector<std::uint8_t> local;
+  Raster& raster = state_->share_raster(plan.form, twin, local);
+
+  WorkQueue queue{.items = window.band_count()};
+  size_runs(queue, plan.result_bytes, job.world.size());
+  queue.pack = [&](Task task, int rank) {
+    return local[rank] != 0 ? Bytes{} : raster.excerpt(window.missing(task), task.continues);
+  };
+  const auto load = [&](Task task, Bytes excerpt) {
+    const PhaseScope phase(Phase::read);
+    raster.supply(std::move(excerpt));
+    const Band band = window.load(task, raster);
+    raster.supply({});
+    return band;
+  };
+  queue.work = [&](Task task, Bytes excerpt) { return work(load(task, std::move(excerpt))); };
+  queue.collect = [&](Index band, Bytes result) {
+    collect(window.rows_of(band), std::move(result));
+    job.progress.advance();
+  };
+  job.progress.start(plan.stage, queue.items);
+  share_work(job.world, queue);
+}
+
+}  // namespace starling

@@ -1,0 +1,263 @@
+#include "io/raster.hpp"
+
+#include <omp.h>
+
+#include <atomic>
+#include <deque>
+
+#include "core/bytes.hpp"
+#include "fits_file.hpp"
+#include "row_converter.hpp"
+
+namespace starling {
+namespace {
+
+/// Uncompressed rows are read about this much at a time, so that they are converted from the cache.
+constexpr Index piece_bytes = 128 << 10;
+/// Skipping fewer bytes than this between two rows is not worth a read for each.
+constexpr Index least_gap = 4096;
+
+/// What one thread reads at a time: the stored pixels wanted of one block, in all planes.
+struct Piece {
+  Index block_row = 0;
+  Index block_column = 0;
+  Region region;
+  bool was_kept = false;
+};
+
+Range flipped(Range range, Index size) {
+  return {size - range.end, size - range.begin};
+}
+
+/// Runs `body(item, thread)` for each item. Rethrows the failure of the first item that has one, so
+/// that the message does not depend on the threads.
+template <class Body>
+void in_parallel(Index items, Body body) {
+  std::exception_ptr failure;
+  std::atomic<Index> failed_item = items;
+#pragma omp parallel for schedule(dynamic) if (items > 1)
+  for (Index item = 0; item < items; ++item) {
+    try {
+      if (item < failed_item) body(item, omp_get_thread_num());
+    } catch (...) {
+#pragma omp critical(raster_failure)
+      if (item < failed_item) {
+        failed_item = item;
+        failure = std::current_exception();
+      }
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace
+
+class Raster::Blocks {
+ public:
+  explicit Blocks(StoredImage stored) : image(std::move(stored)) {}
+
+  void read(Region region, PixelForm form, View<std::byte> pixels) {
+    const Target target{stored_region(region), form, pixels};
+    std::vector<Piece> pieces = pieces_of(target.region);
+    while (std::ssize(threads_) < omp_get_max_threads()) threads_.emplace_back(layout_);
+    const auto read_all = [&](std::span<const Piece> some) {
+      in_parallel(std::ssize(some), [&](Index item, int thread) {
+        read_piece(some[item], target, threads_[thread]);
+      });
+    };
+    if (!compressed()) return read_all(pieces);
+
+    // The kept blocks are used before others take their place.
+    kept_.resize(narrow<std::size_t>(layout_.blocks_across()));
+    for (Piece& at : pieces) at.was_kept = kept_[at.block_column].block_row == at.block_row;
+    const auto fresh = std::ranges::stable_partition(pieces, &Piece::was_kept);
+    read_all({pieces.begin(), fresh.begin()});
+    read_all(fresh);
+  }
+
+  std::vector<Extent> extents(Region region, bool continues) const {
+    const Region stored = stored_region(region);
+    const Index row_before =
+        layout_.orientation.upside_down ? stored.rows.end : stored.rows.begin - 1;
+    std::vector<Extent> extents;
+    for (const Piece& piece : pieces_of(stored)) {
+      if (compressed() && continues && rows_of(piece).contains(row_before)) continue;
+      for (int plane = 0; plane < layout_.encoding.planes(); ++plane) {
+        const Extent extent =
+            compressed() ? image.blocks[block_of(piece, plane)] : plain_extent(piece, plane);
+        const bool in_records = layout_.compression == Compression::cfitsio;
+        extents.push_back(in_records ? whole_fits_records(extent, *image.source) : extent);
+      }
+    }
+    return extents;
+  }
+
+  StoredImage image;
+  std::shared_ptr<Excerpt> supplied;
+
+ private:
+  using PlaneBuffers = std::array<Buffer, std::tuple_size_v<decltype(StoredRow::planes)>>;
+
+  struct Target {
+    Region region;  // as stored
+    PixelForm form;
+    View<std::byte> pixels;
+  };
+
+  struct Thread {
+    explicit Thread(const Layout& layout) : converter(layout) {}
+
+    RowConverter converter;
+    std::unique_ptr<Codec> codec;
+    PlaneBuffers buffers;
+  };
+
+  /// The last block decoded in one column of blocks, if the next band will want it too.
+  struct Kept {
+    Index block_row = -1;
+    PlaneBuffers buffers;
+  };
+
+  bool compressed() const { return layout_.compression != Compression::none; }
+
+  Region stored_region(Region region) const {
+    if (layout_.orientation.mirrored) region.columns = flipped(region.columns, layout_.width);
+    if (layout_.orientation.upside_down) region.rows = flipped(region.rows, layout_.height);
+    return region;
+  }
+
+  Index block_of(const Piece& piece, int plane) const {
+    return layout_.block_index(plane, piece.block_row, piece.block_column);
+  }
+
+  Range rows_of(const Piece& piece) const { return layout_.block_region(block_of(piece, 0)).rows; }
+
+  Index rows_per_piece(Range columns) const {
+    if (compressed()) return layout_.block_height;
+    const Index row_bytes = layout_.block_row_bytes();
+    const Index gap = row_bytes - columns.size() * layout_.encoding.pixel_bits() / 8;
+    return gap >= least_gap ? 1 : std::max<Index>(1, piece_bytes / row_bytes);
+  }
+
+  std::vector<Piece> pieces_of(Region stored) const {
+    std::vector<Piece> pieces;
+    if (stored.rows.empty() || stored.columns.empty()) return pieces;
+    const Index width = layout_.block_width;
+    const Index height = layout_.block_height;
+    for (Index row = stored.rows.begin / height; row * height < stored.rows.end; ++row) {
+      for (Index at = stored.columns.begin / width; at * width < stored.columns.end; ++at) {
+        const Region block = layout_.block_region(layout_.block_index(0, row, at));
+        const Range columns = block.columns.within(stored.columns);
+        const Range rows = block.rows.within(stored.rows);
+        const Index step = rows_per_piece(columns);
+        for (Index top = rows.begin; top < rows.end; top += step) {
+          pieces.push_back({row, at, {columns, Range{top, top + step}.within(rows)}});
+        }
+      }
+    }
+    return pieces;
+  }
+
+  /// Where a pixel lies in the piece's uncompressed block.
+  Index bit_offset(const Piece& piece, Index row, Index column) const {
+    return (row - piece.block_row * layout_.block_height) * layout_.block_row_bytes() * 8 +
+           (column - piece.block_column * layout_.block_width) * layout_.encoding.pixel_bits();
+  }
+
+  Extent plain_extent(const Piece& piece, int plane) const {
+    const auto& [columns, rows] = piece.region;
+    const Index begin = bit_offset(piece, rows.begin, columns.begin) / 8;
+    const Index end = divide_up(bit_offset(piece, rows.end - 1, columns.end), 8);
+    return {image.blocks[block_of(piece, plane)].offset + begin, end - begin};
+  }
+
+  const PlaneBuffers& decoded(const Piece& piece, const Target& target, Thread& thread) {
+    const auto decode_into = [&](PlaneBuffers& buffers) {
+      if (!thread.codec) thread.codec = Codec::open(image);
+      for (int plane = 0; plane < layout_.encoding.planes(); ++plane) {
+        thread.codec->decode(block_of(piece, plane), buffers[plane]);
+      }
+    };
+    const Range rows = target.region.rows;
+    const Index row_after = layout_.orientation.upside_down ? rows.begin - 1 : rows.end;
+    Kept& kept = kept_[piece.block_column];
+    if (piece.was_kept) return kept.buffers;
+    if (!rows_of(piece).contains(row_after)) {
+      decode_into(thread.buffers);
+      return thread.buffers;
+    }
+    kept.block_row = -1;
+    decode_into(kept.buffers);
+    kept.block_row = piece.block_row;
+    return kept.buffers;
+  }
+
+  void read_piece(const Piece& piece, const Target& target, Thread& thread) {
+    const auto& [columns, rows] = piece.region;
+    const Index first_bit = bit_offset(piece, rows.begin, columns.begin);
+    StoredRow row{{}, static_cast<int>(first_bit % 8), static_cast<int>(columns.size())};
+    const int planes = layout_.encoding.planes();
+    const PlaneBuffers* block = compressed() ? &decoded(piece, target, thread) : nullptr;
+    for (int plane = 0; plane < planes; ++plane) {
+      row.planes[plane] =
+          block != nullptr
+              ? (*block)[plane].data() + first_bit / 8
+              : image.source->fetch(plain_extent(piece, plane), thread.buffers[plane]).data();
+    }
+    const auto& [_, mirrored, upside_down] = layout_.orientation;
+    const Region& whole = target.region;
+    const Index x =
+        mirrored ? whole.columns.end - columns.end : columns.begin - whole.columns.begin;
+    for (Index stored_y = rows.begin; stored_y < rows.end; ++stored_y) {
+      const Index y = upside_down ? whole.rows.end - 1 - stored_y : stored_y - whole.rows.begin;
+      thread.converter.convert(row, target.form,
+                               &target.pixels(y, x * pixel_bytes(layout_.info, target.form)));
+      for (int plane = 0; plane < planes; ++plane) row.planes[plane] += layout_.block_row_bytes();
+    }
+  }
+
+  const Layout& layout_ = image.layout;
+  std::deque<Thread> threads_;
+  std::vector<Kept> kept_;
+};
+
+Raster::Raster(StoredImage image) : blocks_(std::make_unique<Blocks>(std::move(image))) {}
+
+Raster::Raster(std::span<const std::byte> description, const std::string& path, bool local) {
+  ByteReader reader(description);
+  blocks_ = std::make_unique<Blocks>(
+      StoredImage{reader.get<Layout>(), reader.get_all<Extent>(), reader.get_all<std::byte>()});
+  if (local) {
+    blocks_->image.source = std::make_shared<FileSource>(path);
+  } else {
+    blocks_->image.source = blocks_->supplied = std::make_shared<Excerpt>(path);
+  }
+}
+
+Raster::~Raster() = default;
+
+Bytes Raster::description() const {
+  ByteWriter writer;
+  writer.put(blocks_->image.layout);
+  writer.put_all(blocks_->image.blocks);
+  writer.put_all(blocks_->image.preamble);
+  return writer.take();
+}
+
+bool Raster::in_place() const {
+  return blocks_->image.source->is_users_file();
+}
+
+void Raster::read(Region region, PixelForm form, View<std::byte> pixels) {
+  blocks_->read(region, form, pixels);
+}
+
+Bytes Raster::excerpt(Region region, bool continues) const {
+  return Excerpt::cut(*blocks_->image.source, blocks_->extents(region, continues));
+}
+
+void Raster::supply(Bytes excerpt) {
+  if (blocks_->supplied) blocks_->supplied->assign(std::move(excerpt));
+}
+
+}  // namespace starling

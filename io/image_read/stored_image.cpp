@@ -1,0 +1,96 @@
+#include "stored_image.hpp"
+
+#include <fmt/core.h>
+
+#include "core/memory.hpp"
+#include "row_kernels.hpp"
+
+namespace starling {
+namespace {
+
+constexpr Index mebibyte = Index{1} << 20;
+constexpr Index longest_side = Index{1} << 20;
+constexpr Index most_blocks = Index{1} << 22;
+constexpr Index longest_row = 64 * mebibyte;
+
+}  // namespace
+
+Encoding Encoding::native(const ImageInfo& info) {
+  return {
+      .number = info.type == SampleType::f32 ? Number::floating_point : Number::unsigned_integer,
+      .colour = info.channels < 3 ? Colour::grey : Colour::rgb,
+      .bits = static_cast<std::int32_t>(8 * size_of(info.type)),
+      .samples = info.channels,
+      .samples_used = info.channels};
+}
+
+Orientation Orientation::of_tag(int tag) {
+  return {.transposed = tag >= 5 && tag <= 8,
+          .mirrored = tag == 2 || tag == 3 || tag == 6 || tag == 7,
+          .upside_down = tag == 3 || tag == 4 || tag == 7 || tag == 8};
+}
+
+void Layout::set_size(const ByteSource& source, Index stored_width, Index stored_height) {
+  if (std::min(stored_width, stored_height) < 1 ||
+      std::max(stored_width, stored_height) > longest_side) {
+    source.refuse(
+        fmt::format("its header claims {} x {} pixels, and each side must be from 1 to {}",
+                    stored_width, stored_height, longest_side));
+  }
+  width = block_width = stored_width;
+  height = block_height = stored_height;
+  info.width = orientation.transposed ? height : width;
+  info.height = orientation.transposed ? width : height;
+}
+
+Region Layout::block_region(Index block) const {
+  const Index left = block % blocks_across() * block_width;
+  const Index top = block / blocks_across() % blocks_down() * block_height;
+  return {{left, std::min(left + block_width, width)}, {top, std::min(top + block_height, height)}};
+}
+
+void Layout::check_blocks(const ByteSource& source) const {
+  if (std::min(block_width, block_height) < 1 || block_width > longest_side) {
+    source.refuse_as_damaged(fmt::format("tiles of {} x {} pixels", block_width, block_height));
+  }
+  if (block_count() > most_blocks) {
+    source.refuse(
+        fmt::format("it has {} strips or tiles, and the limit is {}; save it with larger ones",
+                    block_count(), most_blocks));
+  }
+  if (block_row_bytes() > longest_row) {
+    source.refuse(fmt::format("a row takes {}, and the limit is {} MiB",
+                              size_text(static_cast<double>(block_row_bytes())),
+                              longest_row / mebibyte));
+  }
+}
+
+bool Layout::has_unwieldy_blocks() const {
+  if (compression == Compression::none) return false;
+  const Index block = encoding.planes() * block_bytes(0);
+  const Index row_of_blocks = block * blocks_across();
+  return block > 32 * mebibyte || row_of_blocks > 64 * mebibyte ||
+         (block_height > 1024 && row_of_blocks > 4 * mebibyte);
+}
+
+std::unique_ptr<Codec> Codec::open(const StoredImage& image) {
+  if (image.layout.compression == Compression::lzw) return open_lzw_codec(image);
+  if (image.layout.compression == Compression::libtiff) return open_libtiff_codec(image);
+  return open_cfitsio_codec(image);
+}
+
+void Codec::decode(Index block, Buffer& buffer) {
+  const Layout& layout = image_.layout;
+  const Index size = layout.block_bytes(block);
+  const std::span<std::byte> rows = buffer.sized(size + slack).first(narrow<std::size_t>(size));
+  decompress(block, rows);
+  if (!layout.differenced) return;
+  const Index row_bytes = layout.block_row_bytes();
+  const int samples = layout.encoding.planar ? 1 : layout.encoding.samples;
+  for (Index start = 0; start < size; start += row_bytes) {
+    sum_differences(rows.data() + start, static_cast<int>(layout.block_width), samples,
+                    layout.encoding.bits / 8);
+  }
+}
+
+}  // namespace starling

@@ -1,0 +1,327 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "formats.hpp"
+#include "tiff_file.hpp"
+
+namespace starling {
+namespace {
+
+using Short = std::uint16_t;
+using Long = std::uint32_t;
+
+constexpr Index scanline_batch_bytes = Index{4} << 20;
+
+/// One page of a TIFF, as its tags describe it.
+class TiffPage {
+ public:
+  TiffPage(const Source& source, const ImageRequest& request)
+      : source_(*source), request_(request), file_(*source), image_{.source = source} {
+    turn_to_page();
+  }
+
+  StoredImage open() {
+    layout_.orientation = Orientation::of_tag(file_.tag<Short>(TIFFTAG_ORIENTATION));
+    layout_.set_size(source_, file_.tag<Long>(TIFFTAG_IMAGEWIDTH),
+                     file_.tag<Long>(TIFFTAG_IMAGELENGTH));
+    const bool understood = describe_samples();
+    describe_blocks();
+    if (!understood) return render_as_rgb();
+    choose_codec();
+    list_blocks();
+    if (!layout_.has_unwieldy_blocks()) return image_;
+    return tiled() ? decompress_blocks(image_, request_) : decompress_scanlines();
+  }
+
+ private:
+  TIFF* tiff() const { return file_.handle(); }
+  bool tiled() const { return TIFFIsTiled(tiff()) != 0; }
+  Short compression() const { return file_.tag<Short>(TIFFTAG_COMPRESSION); }
+
+  void turn_to_page() {
+    const int page = request_.page.value_or(0);
+    for (int found = 1; found <= page; ++found) {
+      if (TIFFLastDirectory(tiff()) != 0) {
+        source_.refuse(fmt::format("it has no --page {}; its pages are numbered from 0 to {}", page,
+                                   found - 1));
+      }
+      if (TIFFReadDirectory(tiff()) == 0) file_.fail();
+    }
+    layout_.info.place = page;
+    layout_.codec_place = static_cast<Index>(TIFFCurrentDirOffset(tiff()));
+  }
+
+  std::optional<Colour> colour() const {
+    const bool three = encoding_.samples >= 3;
+    const bool plain = encoding_.number == Number::unsigned_integer && encoding_.bits <= 16;
+    if (compression() == COMPRESSION_OJPEG) return std::nullopt;
+    if (file_.decode_jpeg_as_rgb() && three) return Colour::rgb;
+    switch (
+        file_.tag<Short>(TIFFTAG_PHOTOMETRIC, three ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK)) {
+      case PHOTOMETRIC_MINISBLACK:
+        return Colour::grey;
+      case PHOTOMETRIC_MINISWHITE:
+        return Colour::inverted_grey;
+      case PHOTOMETRIC_RGB:
+        if (three) return Colour::rgb;
+        break;
+      case PHOTOMETRIC_PALETTE:
+        if (plain && encoding_.bits <= 8) return Colour::palette;
+        break;
+      case PHOTOMETRIC_SEPARATED:
+        if (plain && encoding_.bits % 8 == 0 && encoding_.samples >= 4) return Colour::cmyk;
+        break;
+      default:
+        break;
+    }
+    return std::nullopt;
+  }
+
+  void describe_numbers() {
+    const int bits = encoding_.bits = file_.tag<Short>(TIFFTAG_BITSPERSAMPLE);
+    const auto format = file_.tag<Short>(TIFFTAG_SAMPLEFORMAT);
+    const bool wide = bits == 16 || bits == 32 || bits == 64;
+    if (format == SAMPLEFORMAT_IEEEFP && wide) {
+      encoding_.number = Number::floating_point;
+    } else if (format == SAMPLEFORMAT_INT && (wide || bits == 8)) {
+      encoding_.number = Number::signed_integer;
+    } else if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) || bits < 1 ||
+               (bits > 16 && !wide)) {
+      source_.refuse(fmt::format(
+          "its samples ({} bits, SampleFormat {}) are of a kind that is not read; save it with "
+          "integers or floats of 8, 16, 32 or 64 bits",
+          bits, format));
+    }
+    ImageInfo& info = layout_.info;
+    const bool integer = encoding_.number != Number::floating_point;
+    const bool is_signed = encoding_.number == Number::signed_integer;
+    info.type = !integer || is_signed || bits > 16 ? SampleType::f32
+                : bits > 8                         ? SampleType::u16
+                                                   : SampleType::u8;
+    layout_.shading.depth = integer && bits <= 16 ? std::max(bits, 8) : 0;
+    if (!integer) return;
+    const double top = std::ldexp(1, is_signed ? bits - 1 : bits) - 1;
+    info.saturation = bits < 8 ? 255 : top;
+    info.quantum = info.saturation / top;
+  }
+
+  /// Returns false for a colour space that only libtiff's renderer knows.
+  bool describe_samples() {
+    describe_numbers();
+    encoding_.samples = file_.tag<Short>(TIFFTAG_SAMPLESPERPIXEL);
+    encoding_.planar =
+        file_.tag<Short>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE && encoding_.samples > 1;
+    const std::optional<Colour> found = colour();
+    if (!found) return false;
+    encoding_.colour = *found;
+    const bool grey = *found == Colour::grey || *found == Colour::inverted_grey;
+    layout_.info.channels = grey ? 1 : 3;
+    encoding_.samples_used = *found == Colour::cmyk ? 4 : *found == Colour::rgb ? 3 : 1;
+    if (*found == Colour::palette) read_palette();
+    if (*found == Colour::inverted_grey && layout_.info.type == SampleType::f32) invert_by_scale();
+    if (grey || *found == Colour::rgb) describe_alpha(grey);
+    // libtiff's renderer, and so OpenCV, takes planar grey for RGB with three equal channels.
+    const bool as_rgb = !grey || encoding_.planar;
+    layout_.shading.rounds = as_rgb && layout_.shading.depth == 16;
+    layout_.shading.multiplies_by_alpha &= as_rgb;
+    return true;
+  }
+
+  /// White is 1 among floats, and the top value among integers.
+  void invert_by_scale() {
+    encoding_.scale = -1;
+    encoding_.zero = encoding_.number == Number::floating_point   ? 1
+                     : encoding_.number == Number::signed_integer ? -1
+                                                                  : layout_.info.saturation;
+  }
+
+  void describe_alpha(bool grey) {
+    Short count = 0;
+    const Short* kinds = nullptr;
+    TIFFGetFieldDefaulted(tiff(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
+    const Short kind = count > 0 ? kinds[0] : Short{EXTRASAMPLE_UNSPECIFIED};
+    const bool declared = kind != EXTRASAMPLE_UNSPECIFIED;
+    // Many programs, OpenCV among them, write RGBA without saying that the fourth is alpha.
+    if (encoding_.samples == encoding_.samples_used || (grey && !declared)) return;
+    layout_.info.channels = ++encoding_.samples_used;
+    layout_.shading.transparent_is_blank = declared;
+    layout_.shading.multiplies_by_alpha = kind == EXTRASAMPLE_UNASSALPHA;
+  }
+
+  void read_palette() {
+    std::array<const Short*, 3> maps{};
+    if (TIFFGetField(tiff(), TIFFTAG_COLORMAP, &maps[0], &maps[1], &maps[2]) == 0) {
+      source_.refuse_as_damaged("its palette is missing");
+    }
+    const int entries = 1 << encoding_.bits;
+    // Some old programs wrote entries of 8 bits.
+    const bool deep = std::ranges::any_of(
+        maps, [&](const Short* map) { return *std::max_element(map, map + entries) > 255; });
+    for (int entry = 0; entry < entries; ++entry) {
+      for (int c = 0; c < 3; ++c) {
+        encoding_.palette[entry][c] = static_cast<std::uint8_t>(maps[c][entry] >> (deep ? 8 : 0));
+      }
+    }
+    layout_.info.quantum = 1;
+  }
+
+  void describe_blocks() {
+    if (TIFFIsCODECConfigured(compression()) == 0) {
+      source_.refuse(fmt::format(
+          "libtiff does not know its compression (number {}); save it with LZW or Deflate",
+          compression()));
+    }
+    if (tiled()) layout_.block_width = file_.tag<Long>(TIFFTAG_TILEWIDTH);
+    const Index rows = file_.tag<Long>(tiled() ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
+    layout_.block_height = std::min(rows, layout_.height);
+    layout_.check_blocks(source_);
+    if (file_.tag<Long>(TIFFTAG_IMAGEDEPTH, 1) > 1) {
+      source_.refuse("it is a volume, not an image; save its slices as pages");
+    }
+  }
+
+  void choose_codec() {
+    const Short scheme = compression();
+    const bool in_order = file_.tag<Short>(TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB;
+    const bool swapped = TIFFIsBigEndian(tiff()) != 0 && encoding_.bits > 8;
+    if (scheme == COMPRESSION_NONE && in_order) {
+      encoding_.big_endian = swapped;
+      return;
+    }
+    Short predictor = PREDICTOR_NONE;
+    if (scheme == COMPRESSION_LZW || scheme == COMPRESSION_ADOBE_DEFLATE ||
+        scheme == COMPRESSION_DEFLATE || scheme == COMPRESSION_ZSTD) {
+      TIFFGetField(tiff(), TIFFTAG_PREDICTOR, &predictor);
+    }
+    layout_.differenced = predictor == PREDICTOR_HORIZONTAL &&
+                          (encoding_.bits == 8 || encoding_.bits == 16) &&
+                          encoding_.pixel_bits() <= 4 * encoding_.bits;
+    // Today's LZW begins with a clear code, high bit first. The old style is left to libtiff.
+    const bool plain_lzw = scheme == COMPRESSION_LZW && in_order && !swapped &&
+                           (predictor == PREDICTOR_NONE || layout_.differenced) &&
+                           source_.text_at(block_extent(0).offset, 1) == "\x80";
+    layout_.compression = plain_lzw ? Compression::lzw : Compression::libtiff;
+    if (plain_lzw) return;
+    const Recorder recorder(source_);
+    const TiffFile rehearsal(recorder, layout_.codec_place);
+    image_.preamble = recorder.excerpt();
+  }
+
+  Extent block_extent(Index block) const {
+    Extent extent{static_cast<Index>(TIFFGetStrileOffset(tiff(), static_cast<Long>(block))),
+                  static_cast<Index>(TIFFGetStrileByteCount(tiff(), static_cast<Long>(block)))};
+    if (extent.offset <= 0 || extent.size <= 0) {
+      source_.refuse_as_damaged(fmt::format("strip or tile {} is missing", block));
+    }
+    return extent;
+  }
+
+  void list_blocks() {
+    for (Index block = 0; block < layout_.block_count(); ++block) {
+      Extent extent = block_extent(block);
+      const Index plain_size = layout_.block_bytes(block);
+      if (layout_.compression == Compression::none) {
+        source_.require({extent.offset, plain_size});
+        if (extent.size < plain_size) {
+          source_.refuse_as_damaged(fmt::format("strip or tile {} is too short", block));
+        }
+        extent.size = plain_size;
+      }
+      source_.require(extent);
+      // No codec expands its data this much, so a larger count is not worth the memory.
+      extent.size = std::min(extent.size, 10 * plain_size + (Index{1} << 20));
+      image_.blocks.push_back(extent);
+    }
+  }
+
+  /// Makes the image one uncompressed block a plane, in a new Scratch.
+  std::shared_ptr<Scratch> start_plain_copy() {
+    layout_.compression = Compression::none;
+    layout_.block_width = layout_.width;
+    layout_.block_height = layout_.height;
+    const Index size = layout_.block_bytes(0);
+    auto scratch = std::make_shared<Scratch>(source_.path(), encoding_.planes() * size);
+    image_.blocks.clear();
+    for (int plane = 0; plane < encoding_.planes(); ++plane) {
+      image_.blocks.push_back({plane * size, size});
+    }
+    image_.preamble.clear();
+    request_.unpacking(0);
+    return scratch;
+  }
+
+  StoredImage decompress_scanlines() {
+    TiffFile mapped(source_, layout_.codec_place, true);
+    mapped.decode_jpeg_as_rgb();
+    const auto scratch = start_plain_copy();
+    const Index row_bytes = layout_.block_row_bytes();
+    if (std::cmp_not_equal(TIFFScanlineSize64(mapped.handle()), row_bytes)) mapped.fail();
+    const Index total = encoding_.planes() * layout_.height;
+    const Index batch = std::max<Index>(1, scanline_batch_bytes / row_bytes);
+    Grid<std::byte> rows;
+    for (Index done = 0; done < total; done += batch) {
+      rows.reshape(std::min(batch, total - done), row_bytes);
+      for (Index row = 0; row < rows.rows(); ++row) {
+        const auto y = static_cast<Long>((done + row) % layout_.height);
+        const auto plane = static_cast<Short>((done + row) / layout_.height);
+        mapped.decode(
+            [&] { return TIFFReadScanline(mapped.handle(), &rows(row, 0), y, plane) > 0; });
+      }
+      scratch->append(rows.values());
+      mapped.release_pages();
+      request_.unpacking(static_cast<double>(done + rows.rows()) / static_cast<double>(total));
+    }
+    return {layout_, image_.blocks, {}, scratch};
+  }
+
+  /// Old-style JPEG, raw YCbCr, CIELAB and the like go through libtiff's renderer.
+  StoredImage render_as_rgb() {
+    std::array<char, 1024> objection{};
+    TIFFRGBAImage renderer{};
+    if (TIFFRGBAImageBegin(&renderer, tiff(), 1, objection.data()) == 0) {
+      source_.refuse(fmt::format("libtiff cannot show its colours ({}); save it as grey or RGB",
+                                 objection.data()));
+    }
+    const std::unique_ptr<TIFFRGBAImage, decltype(&TIFFRGBAImageEnd)> closer(&renderer,
+                                                                             TIFFRGBAImageEnd);
+    renderer.req_orientation = renderer.orientation;
+    const Index step = layout_.block_height;
+    require_memory(source_, "each of its strips", 10 * step * layout_.width);
+    layout_.info.channels = 3;
+    layout_.info.type = SampleType::u8;
+    layout_.info.saturation = 255;
+    layout_.info.quantum = 1;
+    layout_.shading = {};
+    encoding_ = {.colour = Colour::rgb, .samples = 4, .samples_used = 3};
+    const auto scratch = start_plain_copy();
+    Grid<Long> rows;
+    for (Index top = 0; top < layout_.height; top += step) {
+      rows.reshape(std::min(step, layout_.height - top), layout_.width);
+      renderer.row_offset = static_cast<int>(top);
+      file_.decode([&] {
+        return TIFFRGBAImageGet(&renderer, rows.values().data(), static_cast<Long>(rows.columns()),
+                                static_cast<Long>(rows.rows())) != 0;
+      });
+      scratch->append(std::as_bytes(rows.values()));
+      request_.unpacking(static_cast<double>(top + rows.rows()) /
+                         static_cast<double>(layout_.height));
+    }
+    return {layout_, image_.blocks, {}, scratch};
+  }
+
+  const ByteSource& source_;
+  const ImageRequest& request_;
+  TiffFile file_;
+  StoredImage image_;
+  Layout& layout_ = image_.layout;
+  Encoding& encoding_ = layout_.encoding;
+};
+
+}  // namespace
+
+StoredImage open_tiff(const Source& source, const ImageRequest& request) {
+  return TiffPage(source, request).open();
+}
+
+}  // namespace starling

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "io/image_info.hpp"
+#include "io/raster.hpp"
+
+namespace starling {
+
+/// Which of a file's images to read, and whom to tell how it goes.
+struct ImageRequest {
+  std::string path;
+  /// The page of a TIFF, or the plane of a FITS cube, counted from 0.
+  std::optional<int> page;
+  /// The number or name of a FITS HDU. Left empty, it is the first that holds an image.
+  std::string hdu;
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
+  /// Hears, from 0 to 1, how far the unpacking of a file has come. Each pass begins with 0.
+  std::function<void(double fraction)> unpacking = [](double) {};
+};
+
+/// A TIFF, FITS, PNG or JPEG file, told apart by content. Every fault of the file is an InputError.
+class ImageReader {
+ public:
+  explicit ImageReader(ImageRequest request);
+  ~ImageReader();
+
+  const ImageInfo& info() const;
+
+  /// The pixels, ready to be read as `form` until the next call. A file that cannot be read piece
+  /// by piece is unpacked now.
+  Raster& raster(PixelForm form);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The whole of a small image as `PixelForm::grey8`.
+Grid<std::uint8_t> read_grey8(const std::string& path);
+
+/// The samples of a view as bytes, for a Raster to fill.
+template <class Sample>
+View<std::byte> writable_bytes_of(View<Sample> view) {
+  constexpr Index size = sizeof(Sample);
+  return {reinterpret_cast<std::byte*>(view.data()), view.rows(), view.columns() * size,
+          view.stride() * size};
+}
+
+}  // namespace starling
