@@ -4,6 +4,9 @@ target_link_libraries(
   starling_app
   PUBLIC starling_cluster starling_compute
   PRIVATE fmt::fmt $<BUILD_INTERFACE:FastFloat::fast_float>)
+if(NOT TARGET starling_io)
+  return()
+endif()
 
 # The apps of the starling command.
 starling_library(apps checkpoint_options.cpp)

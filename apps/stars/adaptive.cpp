@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "core/bytes.hpp"
+#include "io/image_writer.hpp"
+#include "stars/pixel_kernels.hpp"
+#include "stars/preview.hpp"
+#include "stars/request.hpp"
+
+namespace starling::stars {
+namespace {
+
+constexpr int phineas_block = 59;
+
+/// Bands of about ten million pixels: tall against the halo, and still several for each rank.
+Index band_rows(Region region) {
+  return std::clamp<Index>(10'500'000 / region.columns.size() / 16 * 16, 16, 256);
+}
+
+Index count_set(View<const std::uint8_t> mask) {
+  Index count = 0;
+#pragma omp parallel for reduction(+ : count)
+  for (Index y = 0; y < mask.rows(); ++y) count += count_white(mask.row(y));
+  return count;
+}
+
+}  // namespace
+
+void count_foreground(Job& job, const Request& request, SharedImage& image, Outputs& outputs) {
+  const Region region = request.region.value_or(image.whole());
+  const int block = request.block.value_or(phineas_block);
+  const auto offset = static_cast<int>(std::ceil(request.offset.value_or(0)));
+  const BandPlan plan{
+      .form = PixelForm::grey8,
+      .region = region,
+      .rows = band_rows(region),
+      .halo = block / 2,
+      .result_bytes = request.mask.empty() ? 0 : band_rows(region) * region.columns.size(),
+      .stage = "Thresholding"};
+  const auto mask_file =
+      outputs.mask ? ImageWriter::open(*outputs.mask, mask_of(region), plan.rows) : nullptr;
+  const Shrinker shrinker(region);
+  std::optional<Preview> preview;
+  if (outputs.preview) preview.emplace(*outputs.preview, region);
+
+  Grid<std::uint8_t> mask;
+  const auto threshold = [&](const Band& band) {
+    const auto grey = band.as<std::uint8_t>();
+    mask.reshape(band.region.rows.size(), band.region.columns.size());
+    job.device.run(MeanThreshold{grey, mask.view(), block, offset});
+
+    ByteWriter result;
+    result.put(count_set(mask.view()));
+    if (!request.mask.empty()) {
+      const View<const std::byte> rows(std::as_bytes(mask.values()).data(), mask.rows(),
+                                       mask.columns());
+      result.put_all(encode_band(request.mask, mask_of(region), rows));
+    }
+    if (!request.preview.empty()) {
+      result.put_all(shrinker.shrink(grey, widened(band.region, plan.halo), band.region.rows));
+      result.put_all(shrinker.shrink<std::uint8_t>(mask.view(), band.region, band.region.rows));
+    }
+    return result.take();
+  };
+
+  Index foreground = 0;
+  image.for_each_band(plan, threshold, [&](Range rows, const Bytes& bytes) {
+    ByteReader result(bytes);
+    foreground += result.get<Index>();
+    if (mask_file) mask_file->append(result.get_bytes());
+    if (!preview) return;
+    preview->add_light(rows, result.get_all<CellSum>());
+    preview->add_mask(rows, result.get_all<CellSum>());
+  });
+  if (mask_file) mask_file->finish();
+  if (preview) preview->finish();
+
+  const double share = static_cast<double>(foreground) /
+                       static_cast<double>(region.rows.size() * region.columns.size());
+  job.report.add("foreground_pixels", foreground);
+  job.report.say(fmt::format("{} foreground pixels in {} x {} ({:.1f}%)", foreground,
+                             region.columns.size(), region.rows.size(), 100 * share));
+}
+
+}  // namespace starling::stars

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace starling::stars {
+
+constexpr float fwhm_per_sigma = 2.35482F;
+constexpr float pi = std::numbers::pi_v<float>;
+
+constexpr float square(float value) {
+  return value * value;
+}
+
+/// A symmetric 2 × 2 matrix: the covariance of a Gaussian, in square pixels, or a change of it.
+struct Shape {
+  float xx = 0;
+  float xy = 0;
+  float yy = 0;
+
+  static Shape round(float sigma) { return {square(sigma), 0, square(sigma)}; }
+
+  Shape operator+(Shape other) const { return {xx + other.xx, xy + other.xy, yy + other.yy}; }
+  Shape operator*(float factor) const { return {xx * factor, xy * factor, yy * factor}; }
+  Shape operator-(Shape other) const { return *this + other * -1; }
+
+  float determinant() const { return xx * yy - xy * xy; }
+  Shape inverse() const { return Shape{yy, -xy, xx} * (1 / determinant()); }
+  /// The trace of the product with `other`.
+  float dot(Shape other) const { return xx * other.xx + 2 * xy * other.xy + yy * other.yy; }
+  /// The quadratic form. For an inverse covariance, it is the squared distance in sigmas.
+  float form(float dx, float dy) const { return dot({dx * dx, dx * dy, dy * dy}); }
+
+  /// The larger and the smaller eigenvalue.
+  float major() const { return (xx + yy) / 2 + spread(); }
+  float minor() const { return (xx + yy) / 2 - spread(); }
+  float spread() const { return std::sqrt(square((xx - yy) / 2) + square(xy)); }
+  /// The direction of the major axis.
+  float angle() const { return std::atan2(2 * xy, xx - yy) / 2; }
+  /// The geometric mean of the two axes' sigmas.
+  float sigma() const { return std::sqrt(std::sqrt(determinant())); }
+
+  /// The same axes with other eigenvalues.
+  Shape with_axes(float larger, float smaller) const {
+    const float mean = (larger + smaller) / 2;
+    const float scale = spread() > 0 ? (larger - smaller) / 2 / spread() : 0;
+    return {mean + scale * (xx - yy) / 2, scale * xy, mean - scale * (xx - yy) / 2};
+  }
+};
+
+/// The model of one star.
+struct Gaussian {
+  /// The model is zero beyond this many sigmas along either axis of the image.
+  static constexpr float reach = 4;
+  /// With `reach`, this keeps every value of the model above the smallest float.
+  static constexpr float most_elongation = 3;
+
+  float x = 0;
+  float y = 0;
+  float amplitude = 0;
+  Shape shape;
+
+  float flux() const { return 2 * pi * amplitude * std::sqrt(shape.determinant()); }
+  /// The height of its peak after a matched filter of width `sigma`.
+  float filtered_peak(float sigma) const {
+    return amplitude * std::sqrt(shape.determinant() / (shape + Shape::round(sigma)).determinant());
+  }
+};
+
+}  // namespace starling::stars

@@ -1,0 +1,255 @@
+#include "stars/pixel_kernels.hpp"
+
+#include <array>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "stars/pixel_kernels.cpp"
+#include <hwy/foreach_target.h>
+// After foreach_target.h, as every header with code for each target must be.
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace starling::stars::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::CappedTag<float, slack>;
+using Vector = hn::Vec<Floats>;
+constexpr Floats d;
+constexpr int lanes = hn::MaxLanes(d);
+
+HWY_INLINE float total(Vector values) {
+  return hn::GetLane(hn::SumOfLanes(d, values));
+}
+
+Index count_white(std::span<const std::uint8_t> mask) {
+  const hn::ScalableTag<std::uint8_t> d8;
+  Index count = 0;
+  std::size_t x = 0;
+  for (; x + hn::Lanes(d8) <= mask.size(); x += hn::Lanes(d8)) {
+    count += static_cast<Index>(hn::CountTrue(d8, hn::Ne(hn::LoadU(d8, &mask[x]), hn::Zero(d8))));
+  }
+  return count + std::ranges::count(mask.subspan(x), 255);
+}
+
+float copy_usable(std::span<const float> from, float* to) {
+  // Larger values are markers of missing data, and their sums would overflow.
+  const Vector limit = hn::Set(d, 1e29F);
+  const Vector lowest = hn::Neg(limit);
+  Vector highest = lowest;
+  std::array<float, slack> rest{};
+  rest.fill(std::numeric_limits<float>::quiet_NaN());
+  const Vector blank = hn::LoadU(d, rest.data());
+  const std::size_t whole = from.size() / lanes * lanes;
+  std::ranges::copy(from.subspan(whole), rest.begin());
+  for (std::size_t x = 0; x < from.size(); x += lanes) {
+    const Vector value = hn::LoadU(d, x < whole ? &from[x] : rest.data());
+    const auto usable = hn::Lt(hn::Abs(value), limit);
+    hn::StoreU(hn::IfThenElse(usable, value, blank), d, to + x);
+    highest = hn::Max(highest, hn::IfThenElse(usable, value, lowest));
+  }
+  return hn::GetLane(hn::MaxOfLanes(d, highest));
+}
+
+void sum_columns(View<const float> pixels, float* sums, float* counts) {
+  for (int x = 0; x < pixels.columns(); x += lanes) {
+    Vector sum = hn::Zero(d);
+    Vector count = hn::Zero(d);
+    for (Index y = 0; y < pixels.rows(); ++y) {
+      const Vector value = hn::LoadU(d, &pixels(y, x));
+      const auto known = hn::Eq(value, value);
+      sum = hn::Add(sum, hn::IfThenElseZero(known, value));
+      count = hn::Add(count, hn::IfThenElseZero(known, hn::Set(d, 1)));
+    }
+    hn::StoreU(sum, d, sums + x);
+    hn::StoreU(count, d, counts + x);
+  }
+}
+
+void subtract_sky(std::span<const float> pixels, const float* above, const float* below,
+                  float share, float* flat) {
+  for (std::size_t x = 0; x < pixels.size(); x += lanes) {
+    const Vector upper = hn::LoadU(d, above + x);
+    const Vector sky =
+        hn::MulAdd(hn::Set(d, share), hn::Sub(hn::LoadU(d, below + x), upper), upper);
+    const Vector value = hn::Sub(hn::LoadU(d, &pixels[x]), sky);
+    hn::StoreU(hn::IfThenElseZero(hn::Eq(value, value), value), d, flat + x);
+  }
+}
+
+void sum_magnitudes(View<const float> filtered, View<const float> flat, const float* caps,
+                    float* sums, float* counts) {
+  for (int x = 0; x < filtered.columns(); x += lanes) {
+    const Vector cap = hn::LoadU(d, caps + x);
+    Vector sum = hn::Zero(d);
+    Vector count = hn::Zero(d);
+    for (Index y = 0; y < filtered.rows(); ++y) {
+      const auto empty = hn::Eq(hn::LoadU(d, &flat(y, x)), hn::Zero(d));
+      const Vector magnitude = hn::Min(hn::Abs(hn::LoadU(d, &filtered(y, x))), cap);
+      sum = hn::Add(sum, hn::IfThenZeroElse(empty, magnitude));
+      count = hn::Add(count, hn::IfThenZeroElse(empty, hn::Set(d, 1)));
+    }
+    hn::StoreU(sum, d, sums + x);
+    hn::StoreU(count, d, counts + x);
+  }
+}
+
+void find_maxima(View<const float> filtered, const float* floors, std::vector<Pixel>& maxima) {
+  const auto width = static_cast<int>(filtered.columns());
+  const auto step = static_cast<std::ptrdiff_t>(filtered.stride());
+  for (int y = 0; y < filtered.rows(); ++y) {
+    for (int x = 0; x < width; x += lanes) {
+      const float* centre = &filtered(y, x);
+      const Vector value = hn::LoadU(d, centre);
+      auto peak = hn::Gt(value, hn::LoadU(d, floors + x));
+      if (HWY_LIKELY(hn::AllFalse(d, peak))) continue;
+      for (const std::ptrdiff_t offset : {std::ptrdiff_t{1}, step - 1, step, step + 1}) {
+        peak = hn::And(peak, hn::And(hn::Gt(value, hn::LoadU(d, centre - offset)),
+                                     hn::Ge(value, hn::LoadU(d, centre + offset))));
+      }
+      peak = hn::And(peak, hn::FirstN(d, width - x));
+      while (!hn::AllFalse(d, peak)) {
+        const auto lane = static_cast<int>(hn::FindFirstTrue(d, peak));
+        maxima.push_back({x + lane, y});
+        peak = hn::AndNot(hn::FirstN(d, lane + 1), peak);
+      }
+    }
+  }
+}
+
+/// The pixels that a model covers along one axis.
+HWY_INLINE Range covered(float centre, float variance, Index size) {
+  const float reach = Gaussian::reach * std::sqrt(variance);
+  return Range{static_cast<int>(std::ceil(centre - reach)),
+               static_cast<int>(std::floor(centre + reach)) + 1}
+      .within({0, size});
+}
+
+/// Walks a model of amplitude 1 down a vector of columns. From one row to the next a Gaussian
+/// changes by a ratio that itself changes by a constant, so a step takes two products.
+struct ColumnWalk {
+  HWY_INLINE ColumnWalk(const Gaussian& model, Range columns, Index top)
+      : dx(hn::Iota(d, static_cast<float>(columns.begin) - model.x)),
+        dy(static_cast<float>(top) - model.y) {
+    const Shape inverse = model.shape.inverse();
+    const auto inside = hn::FirstN(d, static_cast<std::size_t>(columns.size()));
+    const Vector mixed = hn::Mul(dx, hn::Set(d, -inverse.xy));
+    const Vector exponent =
+        hn::MulAdd(hn::Mul(dx, dx), hn::Set(d, -inverse.xx / 2),
+                   hn::MulAdd(mixed, hn::Set(d, dy), hn::Set(d, -inverse.yy * dy * dy / 2)));
+    const Vector change = hn::Sub(mixed, hn::Set(d, inverse.yy * (dy + 0.5F)));
+    value = hn::IfThenElseZero(inside, hn::Exp(d, hn::IfThenElseZero(inside, exponent)));
+    ratio = hn::Exp(d, hn::IfThenElseZero(inside, change));
+    bend = hn::Set(d, std::exp(-inverse.yy));
+  }
+
+  HWY_INLINE void step() {
+    value = hn::Mul(value, ratio);
+    ratio = hn::Mul(ratio, bend);
+    dy += 1;
+  }
+
+  Vector dx;
+  Vector value;
+  Vector ratio;
+  Vector bend;
+  float dy;
+};
+
+void add_gaussian(View<float> pixels, const Gaussian& model, float sign) {
+  const Range rows = covered(model.y, model.shape.yy, pixels.rows());
+  const Vector amplitude = hn::Set(d, sign * model.amplitude);
+  for (Range columns = covered(model.x, model.shape.xx, pixels.columns()); !columns.empty();
+       columns.begin += lanes) {
+    ColumnWalk walk(model, columns, rows.begin);
+    for (Index y = rows.begin; y < rows.end; ++y, walk.step()) {
+      float* row = &pixels(y, columns.begin);
+      hn::StoreU(hn::MulAdd(amplitude, walk.value, hn::LoadU(d, row)), d, row);
+    }
+  }
+}
+
+Moments weighted_moments(View<const float> pixels, const Gaussian& model, SkyPlane sky) {
+  const Range rows = covered(model.y, model.shape.yy, pixels.rows());
+  Moments moments;
+  for (Range columns = covered(model.x, model.shape.xx, pixels.columns()); !columns.empty();
+       columns.begin += lanes) {
+    ColumnWalk walk(model, columns, rows.begin);
+    const Vector level = hn::MulAdd(walk.dx, hn::Set(d, sky.along_x), hn::Set(d, sky.level));
+    Vector sum = hn::Zero(d);
+    Vector first = hn::Zero(d);
+    Vector second = hn::Zero(d);
+    Vector norm = hn::Zero(d);
+    for (Index y = rows.begin; y < rows.end; ++y, walk.step()) {
+      const Vector dy = hn::Set(d, walk.dy);
+      const Vector rest = hn::Sub(hn::LoadU(d, &pixels(y, columns.begin)),
+                                  hn::MulAdd(dy, hn::Set(d, sky.along_y), level));
+      const Vector weighted = hn::IfThenElseZero(hn::Eq(rest, rest), hn::Mul(rest, walk.value));
+      sum = hn::Add(sum, weighted);
+      first = hn::MulAdd(weighted, dy, first);
+      second = hn::MulAdd(weighted, hn::Mul(dy, dy), second);
+      norm = hn::MulAdd(walk.value, walk.value, norm);
+    }
+    const Vector along_x = hn::Mul(sum, walk.dx);
+    moments.sum += total(sum);
+    moments.x += total(along_x);
+    moments.y += total(first);
+    moments.second = moments.second + Shape{total(hn::Mul(along_x, walk.dx)),
+                                            total(hn::Mul(first, walk.dx)), total(second)};
+    moments.norm += total(norm);
+  }
+  return moments;
+}
+
+}  // namespace starling::stars::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace starling::stars {
+
+HWY_EXPORT(count_white);
+HWY_EXPORT(copy_usable);
+HWY_EXPORT(sum_columns);
+HWY_EXPORT(subtract_sky);
+HWY_EXPORT(sum_magnitudes);
+HWY_EXPORT(find_maxima);
+HWY_EXPORT(add_gaussian);
+HWY_EXPORT(weighted_moments);
+
+Index count_white(std::span<const std::uint8_t> mask) {
+  return HWY_DYNAMIC_DISPATCH(count_white)(mask);
+}
+
+float copy_usable(std::span<const float> from, float* to) {
+  return HWY_DYNAMIC_DISPATCH(copy_usable)(from, to);
+}
+
+void sum_columns(View<const float> pixels, float* sums, float* counts) {
+  HWY_DYNAMIC_DISPATCH(sum_columns)(pixels, sums, counts);
+}
+
+void subtract_sky(std::span<const float> pixels, const float* above, const float* below,
+                  float share, float* flat) {
+  HWY_DYNAMIC_DISPATCH(subtract_sky)(pixels, above, below, share, flat);
+}
+
+void sum_magnitudes(View<const float> filtered, View<const float> flat, const float* caps,
+                    float* sums, float* counts) {
+  HWY_DYNAMIC_DISPATCH(sum_magnitudes)(filtered, flat, caps, sums, counts);
+}
+
+void find_maxima(View<const float> filtered, const float* floors, std::vector<Pixel>& maxima) {
+  HWY_DYNAMIC_DISPATCH(find_maxima)(filtered, floors, maxima);
+}
+
+void add_gaussian(View<float> pixels, const Gaussian& model, float sign) {
+  HWY_DYNAMIC_DISPATCH(add_gaussian)(pixels, model, sign);
+}
+
+Moments weighted_moments(View<const float> pixels, const Gaussian& model, SkyPlane sky) {
+  return HWY_DYNAMIC_DISPATCH(weighted_moments)(pixels, model, sky);
+}
+
+}  // namespace starling::stars
+#endif

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <starling/view.hpp>
+
+#include "stars/gaussian.hpp"
+
+// The star finder's loops over pixels, in SIMD, on the calling thread. NaN marks a blank pixel.
+namespace starling::stars {
+
+/// Rows of floats must be followed by this many that may be read and rewritten, so that the loops
+/// need no remainders.
+constexpr Index slack = 16;
+
+/// How many bytes of a 0/255 mask are set.
+Index count_white(std::span<const std::uint8_t> mask);
+
+/// Copies a row, which needs no slack, making blanks of values that no camera gives. Returns the
+/// largest of the rest.
+float copy_usable(std::span<const float> from, float* to);
+
+/// For each column, the sum and the number of the pixels that are not blank.
+void sum_columns(View<const float> pixels, float* sums, float* counts);
+
+/// Takes `above + share (below - above)` off a row. Blanks become zero.
+void subtract_sky(std::span<const float> pixels, const float* above, const float* below,
+                  float share, float* flat);
+
+/// For each column, the sum of `min(|filtered|, cap)` and the number of its terms, over the pixels
+/// where `flat` is not zero.
+void sum_magnitudes(View<const float> filtered, View<const float> flat, const float* caps,
+                    float* sums, float* counts);
+
+struct Pixel {
+  int x = 0;
+  int y = 0;
+};
+
+/// Appends the pixels above their column's floor that are the highest of their 3 × 3, the first one
+/// winning a tie. One more pixel on every side of the view must be readable.
+void find_maxima(View<const float> filtered, const float* floors, std::vector<Pixel>& maxima);
+
+/// Adds `sign` times the model to the pixels.
+void add_gaussian(View<float> pixels, const Gaussian& model, float sign);
+
+/// The sky about a point: its level there, and its slope.
+struct SkyPlane {
+  float level = 0;
+  float along_x = 0;
+  float along_y = 0;
+};
+
+/// Sums of r g, r g d and r g d dᵀ, where r is a pixel less the sky, g the model with amplitude 1
+/// and d the offset from its centre.
+struct Moments {
+  float sum = 0;
+  float x = 0;
+  float y = 0;
+  Shape second;
+  float norm = 0;  ///< The sum of g².
+};
+
+Moments weighted_moments(View<const float> pixels, const Gaussian& model, SkyPlane sky);
+
+}  // namespace starling::stars

@@ -1,0 +1,140 @@
+#include "stars/preview.hpp"
+
+#include <array>
+
+namespace starling::stars {
+namespace {
+
+constexpr Index longest_side = 1920;
+constexpr Index zoom_up_to = 1024;
+constexpr Index pixels_per_ring = 250;
+
+using Colour = std::array<std::uint8_t, 3>;
+constexpr Colour blank_colour{20, 20, 70};
+constexpr Colour mask_colour{255, 150, 30};
+
+Colour colour_of(const Star& star) {
+  if ((star.flags & Star::saturated) != 0) return {255, 80, 80};
+  return star.flags != 0 ? Colour{255, 200, 60} : Colour{80, 255, 120};
+}
+
+void blend(Colour& pixel, Colour paint, double opacity) {
+  for (std::size_t channel = 0; channel < pixel.size(); ++channel) {
+    pixel[channel] =
+        static_cast<std::uint8_t>(std::lround(std::lerp(pixel[channel], paint[channel], opacity)));
+  }
+}
+
+/// An asinh stretch between two percentiles, which shows the sky's grain and the bright stars.
+class Stretch {
+ public:
+  explicit Stretch(std::span<const CellSum> cells) {
+    std::vector<float> values;
+    for (const CellSum& cell : cells) {
+      if (std::isfinite(cell.sum / cell.count)) values.push_back(cell.sum / cell.count);
+    }
+    if (values.empty()) return;
+    const auto quantile = [&](double share) -> double {
+      const auto place =
+          values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
+      std::ranges::nth_element(values, place);
+      return *place;
+    };
+    black_ = quantile(0.01);
+    const double sky = quantile(0.5) - black_;
+    const double white = std::max(quantile(0.999) - black_, 8 * sky / 3);
+    range_ = white > 0 ? white : std::max(quantile(1) - black_, 1e-30);
+    bend_ = std::clamp(range_ / std::max(2 * sky, 1e-30), 0.1, 30.0);
+  }
+
+  Colour operator()(CellSum cell) const {
+    const double value = cell.sum / cell.count;
+    if (!std::isfinite(value)) return blank_colour;
+    const double share = std::clamp((value - black_) / range_, 0.0, 1.0);
+    const auto grey =
+        static_cast<std::uint8_t>(255 * std::asinh(bend_ * share) / std::asinh(bend_));
+    return {grey, grey, grey};
+  }
+
+ private:
+  double black_ = 0;
+  double range_ = 1;
+  double bend_ = 1;
+};
+
+void draw_ring(View<Colour> picture, double x, double y, double radius, Colour colour) {
+  const auto around = [&](double centre, Index size) {
+    return Range{std::lround(centre - radius - 1), std::lround(centre + radius + 2)}.within(
+        {0, size});
+  };
+  const Range rows = around(y, picture.rows());
+  const Range columns = around(x, picture.columns());
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    for (Index column = columns.begin; column < columns.end; ++column) {
+      const double distance =
+          std::hypot(static_cast<double>(column) - x, static_cast<double>(row) - y);
+      blend(picture(row, column), colour, 0.85 * std::max(0.0, 1 - std::abs(distance - radius)));
+    }
+  }
+}
+
+}  // namespace
+
+Shrinker::Shrinker(Region region)
+    : region_(region),
+      factor_(divide_up(std::max(region.columns.size(), region.rows.size()), longest_side)) {}
+
+Preview::Preview(OutputFile& file, Region region)
+    : shrinker_(region),
+      light_(shrinker_.rows_of(region.rows).size(), shrinker_.columns(), {}),
+      mask_(light_.rows(), light_.columns(), {}),
+      zoom_(std::max<Index>(1, zoom_up_to / std::max(light_.rows(), light_.columns()))),
+      picture_{.width = light_.columns() * zoom_, .height = light_.rows() * zoom_, .channels = 3},
+      path_(file.path()),
+      writer_(ImageWriter::open(file, picture_, picture_.height)) {}
+
+void Preview::add(Grid<CellSum>& cells, Range rows, std::span<const CellSum> sums) const {
+  CellSum* cell = cells.view().part(shrinker_.rows_of(rows)).data();
+  for (const CellSum& more : sums) {
+    *cell = {cell->sum + more.sum, cell->count + more.count};
+    ++cell;
+  }
+}
+
+void Preview::add_stars(std::span<const Star> stars) {
+  const Index most = std::max<Index>(100, picture_.width * picture_.height / pixels_per_ring);
+  for (const Star& star : stars) {
+    stars_.push_back(star);
+    std::ranges::push_heap(stars_, std::greater(), &Star::flux);
+    if (std::ssize(stars_) <= most) continue;
+    std::ranges::pop_heap(stars_, std::greater(), &Star::flux);
+    stars_.pop_back();
+  }
+}
+
+void Preview::finish() {
+  const Stretch stretch(light_.values());
+  Grid<Colour> picture(picture_.height, picture_.width);
+  for (Index y = 0; y < picture.rows(); ++y) {
+    for (Index x = 0; x < picture.columns(); ++x) {
+      picture(y, x) = stretch(light_(y / zoom_, x / zoom_));
+      const CellSum mask = mask_(y / zoom_, x / zoom_);
+      if (mask.sum > 0) blend(picture(y, x), mask_colour, 0.45 * mask.sum / mask.count / 255);
+    }
+  }
+  const double scale = static_cast<double>(zoom_) / static_cast<double>(shrinker_.factor());
+  const auto place = [&](double coordinate, Range shown) {
+    return (coordinate - static_cast<double>(shown.begin) + 0.5) * scale - 0.5;
+  };
+  for (const Star& star : stars_) {
+    draw_ring(picture.view(), place(star.x, shrinker_.region().columns),
+              place(star.y, shrinker_.region().rows), std::max(2.5, (1 + 1.2 * star.fwhm) * scale),
+              colour_of(star));
+  }
+  const View<const std::byte> bytes(std::as_bytes(picture.values()).data(), picture_.height,
+                                    picture_.row_bytes());
+  writer_->append(encode_band(path_, picture_, bytes));
+  writer_->finish();
+}
+
+}  // namespace starling::stars

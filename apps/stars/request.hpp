@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "apps/shared_image.hpp"
+#include "core/output_file.hpp"
+
+namespace starling::stars {
+
+/// What the user asked of `stars`.
+struct Request {
+  ImageChoice image;
+  std::string method = "peaks";
+  std::optional<double> threshold;
+  std::optional<double> fwhm;
+  std::optional<int> block;
+  std::optional<double> offset;
+  std::optional<Region> region;
+  std::string catalog;
+  std::string mask;
+  std::string preview;
+};
+
+/// The files that a run writes. They are open on rank 0 only, and only if asked for.
+struct Outputs {
+  std::optional<OutputFile> catalog;
+  std::optional<OutputFile> mask;
+  std::optional<OutputFile> preview;
+};
+
+/// The layout of the mask of a region.
+inline ImageInfo mask_of(Region region) {
+  return {.width = region.columns.size(), .height = region.rows.size()};
+}
+
+void count_foreground(Job& job, const Request& request, SharedImage& image, Outputs& outputs);
+void count_stars(Job& job, const Request& request, SharedImage& image, Outputs& outputs);
+
+}  // namespace starling::stars

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include <starling/view.hpp>
+
+#include "stars/gaussian.hpp"
+
+namespace starling::stars {
+
+constexpr float narrowest_fwhm = 0.8F;
+constexpr float widest_fwhm = 32;
+
+/// What the stars of one image look like, and so how to search it. Rank 0 measures it on a sample.
+struct Seeing {
+  /// The Gaussian that best fits a typical star.
+  Shape star = Shape::round(3 / fwhm_per_sigma);
+  /// 0 while `star` is a guess, by which nothing may be split or called too sharp.
+  std::int32_t measured = 0;
+  /// The true profile's flux, peak and width over those of the Gaussian fitted to it.
+  float flux_factor = 1;
+  float peak_factor = 1;
+  float width_factor = 1;
+
+  float threshold = 5;
+  float saturation = std::numeric_limits<float>::infinity();
+  float quantum = 0;  ///< The step between stored values.
+
+  /// Narrower than this, a filter would be one pixel.
+  float filter_sigma() const { return std::max(0.6F, star.sigma()); }
+  Index filter_radius() const { return std::lround(3 * filter_sigma()); }
+  /// The side of the cells in which the sky is averaged: wide against a star, and narrow enough to
+  /// follow a nebula.
+  Index sky_cell() const { return std::max(10L, std::lround(9 * filter_sigma())); }
+  /// Enough for two tiles to compute the same sky and filtered image along their seam.
+  Index halo() const { return std::max<Index>(24, 3 * sky_cell() / 2 + filter_radius() + 2); }
+};
+
+}  // namespace starling::stars

@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+
+#include "apps/apps.hpp"
+#include "stars/request.hpp"
+#include "stars/seeing.hpp"
+
+namespace starling::stars {
+namespace {
+
+Region parse_region(const std::string& text) {
+  constexpr Index largest = Index{1} << 40;
+  const std::vector<Index> numbers = parse_integers(text, ',');
+  const auto in_range = [](Index number) { return number >= 0 && number < largest; };
+  if (numbers.size() != 4 || !std::ranges::all_of(numbers, in_range) || numbers[2] == 0 ||
+      numbers[3] == 0) {
+    throw InputError("give X,Y,W,H: a corner counted from 0, and a size of 1 or more");
+  }
+  return {{numbers[0], numbers[0] + numbers[2]}, {numbers[1], numbers[1] + numbers[3]}};
+}
+
+void require_consistent(const Request& request) {
+  const auto only_for = [&](std::string_view method, bool given, std::string_view option) {
+    if (given && request.method != method) {
+      throw InputError(fmt::format("{} works only with --method {}", option, method));
+    }
+  };
+  only_for("peaks", request.threshold.has_value(), "--threshold");
+  only_for("peaks", request.fwhm.has_value(), "--fwhm");
+  only_for("peaks", !request.catalog.empty(), "--catalog");
+  only_for("adaptive", request.block.has_value(), "--block");
+  only_for("adaptive", request.offset.has_value(), "--offset");
+  if (request.block && *request.block % 2 == 0) {
+    throw InputError(fmt::format("--block: must be odd, not {}", *request.block));
+  }
+}
+
+void open_outputs(const Request& request, Outputs& outputs) {
+  std::vector<std::string> used{request.image.path};
+  const auto open = [&](std::optional<OutputFile>& file, const std::string& path) {
+    if (path.empty()) return;
+    for (const std::string& other : used) require_distinct(path, other);
+    used.push_back(path);
+    file.emplace(path);
+  };
+  open(outputs.catalog, request.catalog);
+  open(outputs.mask, request.mask);
+  open(outputs.preview, request.preview);
+}
+
+void require_inside(Region region, const ImageInfo& image) {
+  if (region.columns.end > image.width || region.rows.end > image.height) {
+    throw InputError(fmt::format(
+        "--region: {},{},{},{} reaches outside the image, which is {} x {}", region.columns.begin,
+        region.rows.begin, region.columns.size(), region.rows.size(), image.width, image.height));
+  }
+}
+
+class StarsApp final : public App {
+ public:
+  Description describe() const override {
+    return {.name = "stars",
+            .summary = "Count and measure the stars of a TIFF, FITS, PNG or JPEG image",
+            .example = "mpirun -n 2 starling stars m31.tif --catalog m31.csv --preview m31.png"};
+  }
+
+  void declare(Options& options) override {
+    options.add_argument("IMAGE", request_.image.path, "The image, of any size");
+    options
+        .add("method", request_.method, "",
+             "peaks finds stars; adaptive counts the pixels above their local mean, as the "
+             "benchmark of the PHINEAS cluster does")
+        .one_of({"peaks", "adaptive"});
+    options
+        .add("threshold", request_.threshold, "SIGMA",
+             "peaks: the least signal-to-noise ratio of a star (default: from the image)")
+        .within(2, 1e6);
+    options
+        .add("fwhm", request_.fwhm, "PIXELS",
+             "peaks: the stars' full width at half maximum (default: from the image)")
+        .within(narrowest_fwhm, widest_fwhm);
+    options.add("block", request_.block, "N", "adaptive: the window's odd width (default: 59)")
+        .within(3, MeanThreshold::largest_block);
+    options.add("offset", request_.offset, "C", "adaptive: taken off the mean (default: 0)")
+        .within(-255, 255);
+    options.add_parsed(
+        "region", [&](const std::string& text) { request_.region = parse_region(text); }, "X,Y,W,H",
+        "Work on this part; coordinates stay those of the whole image");
+    options.add("catalog", request_.catalog, "FILE", "Write the stars as .csv, .fits or .reg");
+    options.add("mask", request_.mask, "FILE", "Write the full-size 0/255 mask as an image");
+    options.add("preview", request_.preview, "FILE", "Draw a screen-size picture, stars marked");
+    request_.image.declare(options);
+  }
+
+  void run(Job& job) override {
+    require_consistent(request_);
+    Outputs outputs;
+    if (job.world.is_root()) open_outputs(request_, outputs);
+    SharedImage image(job, request_.image);
+    if (request_.region) require_inside(*request_.region, image.info());
+    job.report.add("method", request_.method);
+    job.report.add("width", image.info().width);
+    job.report.add("height", image.info().height);
+
+    (request_.method == "peaks" ? count_stars : count_foreground)(job, request_, image, outputs);
+
+    for (auto* file : {&outputs.catalog, &outputs.mask, &outputs.preview}) {
+      if (!*file) continue;
+      (*file)->commit();
+      job.report.say("Wrote " + (*file)->path());
+    }
+  }
+
+ private:
+  Request request_;
+};
+
+}  // namespace
+}  // namespace starling::stars
+
+std::unique_ptr<starling::App> starling::make_stars_app() {
+  return std::make_unique<stars::StarsApp>();
+}
