@@ -1,5 +1,5 @@
 # The seam that every app is written against, a user's own included. It needs no file formats.
-starling_library(app options.cpp)
+starling_library(app options.cpp report.cpp)
 target_link_libraries(
   starling_app
   PUBLIC starling_cluster starling_compute

@@ -57,7 +57,7 @@ def on_cores(count: int) -> list[Word]:
 def output_of(command: Command, environment: Mapping[str, str] | None = None) -> str:
     words = [str(word) for word in command]
     variables = {**os.environ, **(environment or {})}
-    return subprocess.run(words, env=variables, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.check_output(words, env=variables, text=True)
 
 
 def seconds_of(command: Command, environment: Mapping[str, str] | None = None) -> float:

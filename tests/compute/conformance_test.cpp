@@ -8,10 +8,13 @@ namespace starling {
 namespace {
 
 std::vector<DeviceUnderTest> devices_under_test() {
+  // Debian's armhf libhwy detects no NEON, though that is the baseline the code is built for.
+  hwy::SetSupportedTargetsForTest(hwy::SupportedTargets() | HWY_STATIC_TARGET);
   std::vector<DeviceUnderTest> devices;
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     devices.push_back({std::string("cpu_") + hwy::TargetName(target), make_cpu_device, target});
   }
+  hwy::SetSupportedTargetsForTest(0);
   return devices;
 }
 

@@ -21,7 +21,7 @@ class Report {
       std::variant<bool, Index, double, std::string, std::vector<double>, std::vector<std::string>>;
 
   /// A key of the `--json` object.
-  void add(std::string key, Value value) { values_.emplace_back(std::move(key), std::move(value)); }
+  void add(std::string key, const Value& value);
   /// A line for a person, printed without `--json`. A report with no lines prints its keys.
   void say(std::string line) { lines_.push_back(std::move(line)); }
 
