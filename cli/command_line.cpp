@@ -46,6 +46,9 @@ std::vector<po::option> split_into_options(const std::vector<std::string>& words
   } catch (const po::unknown_option& error) {
     const std::string typed = error.get_option_name().substr(0, error.get_option_name().find('='));
     throw InputError(fmt::format("unknown option {}; {}", typed, hint_for(typed, labels, command)));
+  } catch (const po::invalid_command_line_syntax& error) {
+    const bool extra = error.kind() == po::invalid_syntax::extra_parameter;
+    throw InputError(error.get_option_name() + (extra ? " takes no value" : " needs a value"));
   } catch (const po::error& error) {
     throw InputError(error.what());
   }

@@ -78,8 +78,11 @@ bool copy_to_stream(const std::string& file, const std::string& path) {
 }  // namespace
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(resolved(path_)) {
-  std::error_code ignored;
-  const fs::file_status status = fs::status(path_, ignored);
+  std::error_code error;
+  const fs::file_status status = fs::status(path_, error);
+  if (!fs::status_known(status)) {
+    throw InputError(fmt::format("cannot write {}: {}", path_, error.message()));
+  }
   if (fs::is_directory(status) || !fs::path(path_).has_filename()) {
     throw InputError(fmt::format("cannot write {}: it is a folder; give a file name", path_));
   }
@@ -98,7 +101,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(resol
                                  errno == ENOENT ? "its folder does not exist" : cause()));
   }
   note_unfinished_file(temporary_.c_str());
-  if (fs::exists(status) && !is_stream_) fs::permissions(temporary_, status.permissions(), ignored);
+  if (fs::exists(status) && !is_stream_) fs::permissions(temporary_, status.permissions(), error);
 }
 
 OutputFile::~OutputFile() {

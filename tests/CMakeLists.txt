@@ -25,3 +25,34 @@ starling_folder_tests(core starling_core)
 starling_folder_tests(compute starling_compute)
 starling_folder_tests(io starling_io)
 starling_folder_tests(apps starling_apps starling_io)
+starling_folder_tests(cli starling_driver)
+
+# The tests of cluster/ are one program, which runs alone and as a job of several sizes.
+file(GLOB cluster_tests CONFIGURE_DEPENDS cluster/*_test.cpp)
+starling_test_program(cluster_test cluster/main.cpp ${cluster_tests})
+target_link_libraries(cluster_test PRIVATE starling_cluster)
+add_test(NAME cluster.alone COMMAND cluster_test --gtest_filter=-Huge.*)
+
+function(starling_cluster_test name ranks filter)
+  add_test(NAME cluster.${name}
+           COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
+                   ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:cluster_test>
+                   ${MPIEXEC_POSTFLAGS} --gtest_filter=${filter})
+  set(permissions OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+                  OMPI_MCA_rmaps_base_oversubscribe=1)
+  set_tests_properties(cluster.${name} PROPERTIES ENVIRONMENT "${permissions}" TIMEOUT 300)
+endfunction()
+
+if(CMAKE_CROSSCOMPILING)
+  set(rank_counts 2 3)
+else()
+  set(rank_counts 1 2 3 5 8)
+  starling_cluster_test(past_2_gib 2 Huge.*)
+endif()
+foreach(ranks IN LISTS rank_counts)
+  starling_cluster_test(ranks_${ranks} ${ranks} -Huge.*)
+endforeach()
+
+# A program of small apps that fail, wait or report on request, for the tests of whole jobs.
+starling_test_program(rehearsal cluster/rehearsal.cpp)
+target_link_libraries(rehearsal PRIVATE starling_driver)

@@ -47,7 +47,7 @@ class Header {
 
   std::string blocks() const {
     std::string bytes = cards_ + "END";
-    bytes.resize(round_up(std::ssize(bytes), block_bytes), ' ');
+    bytes.resize(narrow<std::size_t>(round_up(std::ssize(bytes), block_bytes)), ' ');
     return bytes;
   }
 
