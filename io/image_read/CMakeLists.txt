@@ -9,6 +9,7 @@ target_sources(
           fits_image.cpp
           image_reader.cpp
           lzw.cpp
+          mapping.cpp
           picture.cpp
           raster.cpp
           row_converter.cpp

@@ -165,6 +165,12 @@ void Scratch::read_at(Index offset, std::span<std::byte> bytes) const {
   }
 }
 
+std::span<const std::byte> Scratch::fetch(Extent extent, Buffer& buffer) const {
+  if (descriptor_ >= 0) return ByteSource::fetch(extent, buffer);
+  require(extent);
+  return {memory_.data() + extent.offset, narrow<std::size_t>(extent.size)};
+}
+
 void Scratch::move_to_disk() {
   std::string name = folder_ + "/starling-XXXXXX";
   descriptor_ = mkostemp(name.data(), O_CLOEXEC);

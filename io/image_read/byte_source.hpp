@@ -131,6 +131,7 @@ class Scratch final : public ByteSource {
 
   Index size() const override { return size_; }
   void read_at(Index offset, std::span<std::byte> bytes) const override;
+  std::span<const std::byte> fetch(Extent extent, Buffer& buffer) const override;
   int descriptor() const override { return descriptor_; }
 
  private:

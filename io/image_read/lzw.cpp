@@ -65,7 +65,7 @@ class LzwCodec final : public Codec {
 
   void decompress(Index block, std::span<std::byte> rows) override {
     const ByteSource& source = *image().source;
-    if (!expand(CodeReader(source.fetch(image().blocks[block], input_)), rows)) {
+    if (!expand(CodeReader(source.fetch(image().extent_of(block), input_)), rows)) {
       source.refuse_as_damaged("bad LZW data in strip or tile " + std::to_string(block));
     }
   }

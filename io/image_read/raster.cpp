@@ -4,16 +4,21 @@
 
 #include <atomic>
 #include <deque>
+#include <list>
 
 #include "core/bytes.hpp"
 #include "fits_file.hpp"
+#include "mapping.hpp"
 #include "row_converter.hpp"
 
 namespace starling {
 namespace {
 
-/// Uncompressed rows are read about this much at a time, so that they are converted from the cache.
-constexpr Index piece_bytes = 128 << 10;
+/// Uncompressed pixels are read in pieces of these sizes. A long one is mapped, and a short one is
+/// copied and then converted from the cache.
+constexpr Index shortest_piece = 128 << 10;
+constexpr Index shortest_mapping = 512 << 10;
+constexpr Index longest_piece = 8 << 20;
 /// Skipping fewer bytes than this between two rows is not worth a read for each.
 constexpr Index least_gap = 4096;
 
@@ -58,18 +63,23 @@ class Raster::Blocks {
 
   void read(Region region, PixelForm form, View<std::byte> pixels) {
     const Target target{stored_region(region), form, pixels};
-    std::vector<Piece> pieces = pieces_of(target.region);
-    while (std::ssize(threads_) < omp_get_max_threads()) threads_.emplace_back(layout_);
+    const int threads = omp_get_max_threads();
+    const Index bytes =
+        region.rows.size() * region.columns.size() * layout_.encoding.pixel_bits() / 8;
+    std::vector<Piece> pieces =
+        pieces_of(target.region, std::clamp(bytes / (4 * threads), shortest_piece,
+                                            longest_piece / layout_.encoding.planes()));
+    while (std::ssize(threads_) < threads) threads_.emplace_back(layout_);
     const auto read_all = [&](std::span<const Piece> some) {
       in_parallel(std::ssize(some), [&](Index item, int thread) {
-        read_piece(some[item], target, threads_[thread]);
+        read_piece(some[narrow<std::size_t>(item)], target, threads_[thread]);
       });
     };
     if (!compressed()) return read_all(pieces);
 
     // The kept blocks are used before others take their place.
     kept_.resize(narrow<std::size_t>(layout_.blocks_across()));
-    for (Piece& at : pieces) at.was_kept = kept_[at.block_column].block_row == at.block_row;
+    for (Piece& at : pieces) at.was_kept = kept_for(at).block_row == at.block_row;
     const auto fresh = std::ranges::stable_partition(pieces, &Piece::was_kept);
     read_all({pieces.begin(), fresh.begin()});
     read_all(fresh);
@@ -80,11 +90,11 @@ class Raster::Blocks {
     const Index row_before =
         layout_.orientation.upside_down ? stored.rows.end : stored.rows.begin - 1;
     std::vector<Extent> extents;
-    for (const Piece& piece : pieces_of(stored)) {
+    for (const Piece& piece : pieces_of(stored, std::numeric_limits<Index>::max() / 2)) {
       if (compressed() && continues && rows_of(piece).contains(row_before)) continue;
       for (int plane = 0; plane < layout_.encoding.planes(); ++plane) {
         const Extent extent =
-            compressed() ? image.blocks[block_of(piece, plane)] : plain_extent(piece, plane);
+            compressed() ? image.extent_of(block_of(piece, plane)) : plain_extent(piece, plane);
         const bool in_records = layout_.compression == Compression::cfitsio;
         extents.push_back(in_records ? whole_fits_records(extent, *image.source) : extent);
       }
@@ -130,16 +140,18 @@ class Raster::Blocks {
     return layout_.block_index(plane, piece.block_row, piece.block_column);
   }
 
+  Kept& kept_for(const Piece& piece) { return kept_[narrow<std::size_t>(piece.block_column)]; }
+
   Range rows_of(const Piece& piece) const { return layout_.block_region(block_of(piece, 0)).rows; }
 
-  Index rows_per_piece(Range columns) const {
+  Index rows_per_piece(Range columns, Index piece_bytes) const {
     if (compressed()) return layout_.block_height;
     const Index row_bytes = layout_.block_row_bytes();
     const Index gap = row_bytes - columns.size() * layout_.encoding.pixel_bits() / 8;
     return gap >= least_gap ? 1 : std::max<Index>(1, piece_bytes / row_bytes);
   }
 
-  std::vector<Piece> pieces_of(Region stored) const {
+  std::vector<Piece> pieces_of(Region stored, Index piece_bytes) const {
     std::vector<Piece> pieces;
     if (stored.rows.empty() || stored.columns.empty()) return pieces;
     const Index width = layout_.block_width;
@@ -149,7 +161,7 @@ class Raster::Blocks {
         const Region block = layout_.block_region(layout_.block_index(0, row, at));
         const Range columns = block.columns.within(stored.columns);
         const Range rows = block.rows.within(stored.rows);
-        const Index step = rows_per_piece(columns);
+        const Index step = rows_per_piece(columns, piece_bytes);
         for (Index top = rows.begin; top < rows.end; top += step) {
           pieces.push_back({row, at, {columns, Range{top, top + step}.within(rows)}});
         }
@@ -168,7 +180,7 @@ class Raster::Blocks {
     const auto& [columns, rows] = piece.region;
     const Index begin = bit_offset(piece, rows.begin, columns.begin) / 8;
     const Index end = divide_up(bit_offset(piece, rows.end - 1, columns.end), 8);
-    return {image.blocks[block_of(piece, plane)].offset + begin, end - begin};
+    return {image.extent_of(block_of(piece, plane)).offset + begin, end - begin};
   }
 
   const PlaneBuffers& decoded(const Piece& piece, const Target& target, Thread& thread) {
@@ -180,7 +192,7 @@ class Raster::Blocks {
     };
     const Range rows = target.region.rows;
     const Index row_after = layout_.orientation.upside_down ? rows.begin - 1 : rows.end;
-    Kept& kept = kept_[piece.block_column];
+    Kept& kept = kept_for(piece);
     if (piece.was_kept) return kept.buffers;
     if (!rows_of(piece).contains(row_after)) {
       decode_into(thread.buffers);
@@ -196,22 +208,35 @@ class Raster::Blocks {
     const auto& [columns, rows] = piece.region;
     const Index first_bit = bit_offset(piece, rows.begin, columns.begin);
     StoredRow row{{}, static_cast<int>(first_bit % 8), static_cast<int>(columns.size())};
-    const int planes = layout_.encoding.planes();
     const PlaneBuffers* block = compressed() ? &decoded(piece, target, thread) : nullptr;
-    for (int plane = 0; plane < planes; ++plane) {
-      row.planes[plane] =
-          block != nullptr
-              ? (*block)[plane].data() + first_bit / 8
-              : image.source->fetch(plain_extent(piece, plane), thread.buffers[plane]).data();
+    std::list<Mapping> mappings;
+    for (int plane = 0; plane < layout_.encoding.planes(); ++plane) {
+      row.planes[plane] = block != nullptr ? (*block)[plane].data() + first_bit / 8
+                                           : plain_bytes(plain_extent(piece, plane), mappings,
+                                                         thread.buffers[plane]);
     }
+    convert_rows(row, piece.region, target, thread.converter);
+    for (const Mapping& mapping : mappings) mapping.check();
+  }
+
+  const std::byte* plain_bytes(Extent extent, std::list<Mapping>& mappings, Buffer& buffer) const {
+    const bool mapped = extent.size >= shortest_mapping &&
+                        mappings.emplace_back(*image.source, extent).data() != nullptr;
+    return mapped ? mappings.back().data() : image.source->fetch(extent, buffer).data();
+  }
+
+  void convert_rows(StoredRow row, Region stored, const Target& target,
+                    RowConverter& converter) const {
+    const auto& [columns, rows] = stored;
+    const int planes = layout_.encoding.planes();
     const auto& [_, mirrored, upside_down] = layout_.orientation;
     const Region& whole = target.region;
     const Index x =
         mirrored ? whole.columns.end - columns.end : columns.begin - whole.columns.begin;
     for (Index stored_y = rows.begin; stored_y < rows.end; ++stored_y) {
       const Index y = upside_down ? whole.rows.end - 1 - stored_y : stored_y - whole.rows.begin;
-      thread.converter.convert(row, target.form,
-                               &target.pixels(y, x * pixel_bytes(layout_.info, target.form)));
+      converter.convert(row, target.form,
+                        &target.pixels(y, x * pixel_bytes(layout_.info, target.form)));
       for (int plane = 0; plane < planes; ++plane) row.planes[plane] += layout_.block_row_bytes();
     }
   }

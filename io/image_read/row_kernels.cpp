@@ -6,6 +6,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image_read/row_kernels.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -21,18 +22,33 @@ constexpr float red_share = red_weight / 16384.0F;
 constexpr float green_share = green_weight / 16384.0F;
 constexpr float blue_share = blue_weight / 16384.0F;
 
+/// Pixels come straight from the page cache, and the processor fetches ahead only within a page.
+HWY_INLINE void fetch_ahead(const void* pixels, int bytes) {
+  constexpr int distance = HWY_ARCH_X86 ? 4096 : 256;
+  for (int at = 0; at < bytes; at += 64)
+    hwy::Prefetch(static_cast<const char*>(pixels) + distance + at);
+}
+
+/// GCC turns a product with a constant that it can see into four or five shifts and additions.
+HWY_INLINE hn::Vec<Words> hidden(std::uint16_t weight) {
+  const volatile std::uint16_t unseen = weight;
+  return hn::Set(Words(), unseen);
+}
+
+struct Weights {
+  hn::Vec<Words> red, green, blue;
+
+  HWY_INLINE hn::Vec<Words> sum(hn::Vec<Words> r, hn::Vec<Words> g, hn::Vec<Words> b) const {
+    return hn::Add(hn::Add(hn::Mul(r, red), hn::Mul(g, green)), hn::Mul(b, blue));
+  }
+};
+
 /// `grey_of` in 16-bit lanes. The weights' low bytes sum to 256 and their high bytes to 63, so
 /// neither half of the sum overflows.
-HWY_INLINE hn::Vec<Words> grey_words(hn::Vec<Words> red, hn::Vec<Words> green,
-                                     hn::Vec<Words> blue) {
-  const Words d;
-  const auto low = hn::Add(hn::Add(hn::Mul(red, hn::Set(d, red_weight % 256)),
-                                   hn::Mul(green, hn::Set(d, green_weight % 256))),
-                           hn::Mul(blue, hn::Set(d, blue_weight % 256)));
-  const auto high = hn::Add(hn::Add(hn::Mul(red, hn::Set(d, red_weight / 256)),
-                                    hn::Mul(green, hn::Set(d, green_weight / 256))),
-                            hn::Mul(blue, hn::Set(d, blue_weight / 256)));
-  return hn::ShiftRight<6>(hn::Add(hn::Add(high, hn::Set(d, 32)), hn::ShiftRight<8>(low)));
+HWY_INLINE hn::Vec<Words> grey_words(const Weights& low, const Weights& high, hn::Vec<Words> red,
+                                     hn::Vec<Words> green, hn::Vec<Words> blue) {
+  const auto rounded = hn::Add(high.sum(red, green, blue), hn::Set(Words(), 32));
+  return hn::ShiftRight<6>(hn::Add(rounded, hn::ShiftRight<8>(low.sum(red, green, blue))));
 }
 
 void rgb8_to_grey8(const std::uint8_t* rgb, int pixels, std::uint8_t* grey) {
@@ -41,15 +57,20 @@ void rgb8_to_grey8(const std::uint8_t* rgb, int pixels, std::uint8_t* grey) {
   const hn::ScalableTag<std::uint8_t> d8;
   const Words d;
   const int lanes = static_cast<int>(hn::Lanes(d8));
+  const Weights low{hidden(red_weight % 256), hidden(green_weight % 256),
+                    hidden(blue_weight % 256)};
+  const Weights high{hidden(red_weight / 256), hidden(green_weight / 256),
+                     hidden(blue_weight / 256)};
   const auto low_byte = hn::Set(d, 255);
   for (; x + lanes <= pixels; x += lanes) {
+    fetch_ahead(rgb + 3 * x, 3 * lanes);
     hn::Vec<decltype(d8)> r, g, b;
     hn::LoadInterleaved3(d8, rgb + 3 * x, r, g, b);
     const auto red = hn::BitCast(d, r), green = hn::BitCast(d, g), blue = hn::BitCast(d, b);
-    const auto even =
-        grey_words(hn::And(red, low_byte), hn::And(green, low_byte), hn::And(blue, low_byte));
-    const auto odd =
-        grey_words(hn::ShiftRight<8>(red), hn::ShiftRight<8>(green), hn::ShiftRight<8>(blue));
+    const auto even = grey_words(low, high, hn::And(red, low_byte), hn::And(green, low_byte),
+                                 hn::And(blue, low_byte));
+    const auto odd = grey_words(low, high, hn::ShiftRight<8>(red), hn::ShiftRight<8>(green),
+                                hn::ShiftRight<8>(blue));
     hn::StoreU(hn::BitCast(d8, hn::Or(even, hn::ShiftLeft<8>(odd))), d8, grey + x);
   }
 #endif
@@ -84,6 +105,7 @@ int rgb_vectors_to_light(const Sample* rgb, int pixels, float* light) {
   constexpr int batch = 64;  // a whole number of vectors of any type
   int x = 0;
   for (; x + batch <= pixels; x += batch) {
+    fetch_ahead(rgb + 3 * x, 3 * batch * sizeof(Sample));
     HWY_ALIGN Sample planes[3][batch];
     for (std::size_t i = 0; i < batch; i += hn::Lanes(ds)) {
       hn::Vec<decltype(ds)> red, green, blue;

@@ -106,6 +106,8 @@ struct StoredImage {
   /// An Excerpt of what the codec's library reads when it opens the file.
   Bytes preamble;
   std::shared_ptr<const ByteSource> source;
+
+  Extent extent_of(Index block) const { return blocks[narrow<std::size_t>(block)]; }
 };
 
 /// Decompresses blocks, for one thread.

@@ -1,7 +1,5 @@
 #include "tiff_file.hpp"
 
-#include <sys/mman.h>
-
 #include <cstdio>
 
 #include "stored_image.hpp"
@@ -35,18 +33,12 @@ struct TiffFile::Callbacks {
 
   static int map(thandle_t handle, void** base, toff_t* length) {
     TiffFile& self = file(handle);
-    if (!std::in_range<tmsize_t>(self.source_.size())) return 0;
-    const auto bytes = static_cast<std::size_t>(self.source_.size());
-    *base = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, self.source_.descriptor(), 0);
-    if (*base == MAP_FAILED) return 0;
-    self.mapping_ = {static_cast<std::byte*>(*base), bytes};
-    *length = bytes;
-    return 1;
+    *base = const_cast<std::byte*>(self.mapping_->data());
+    *length = self.source_.size();
+    return *base != nullptr ? 1 : 0;
   }
 
-  static void unmap(thandle_t /*handle*/, void* base, toff_t length) {
-    munmap(base, static_cast<std::size_t>(length));
-  }
+  static void unmap(thandle_t /*handle*/, void* /*base*/, toff_t /*length*/) {}
   static tmsize_t write(thandle_t /*handle*/, void* /*data*/, tmsize_t /*count*/) { return 0; }
   static int close(thandle_t /*handle*/) { return 0; }
   static toff_t size(thandle_t handle) { return file(handle).source_.size(); }
@@ -77,6 +69,7 @@ struct TiffFile::Callbacks {
 };
 
 TiffFile::TiffFile(const ByteSource& source, Index directory, bool mapped) : source_(source) {
+  if (mapped) mapping_ = std::make_unique<Mapping>(source, Extent{0, source.size()});
   const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
       TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), Callbacks::error, this);
@@ -105,10 +98,6 @@ void TiffFile::fail() const {
   source_.refuse_as_damaged(complaint_.empty() ? "libtiff cannot decode it" : complaint_);
 }
 
-void TiffFile::release_pages() const {
-  if (!mapping_.empty()) madvise(mapping_.data(), mapping_.size(), MADV_DONTNEED);
-}
-
 namespace {
 
 class LibtiffCodec final : public Codec {
@@ -123,7 +112,7 @@ class LibtiffCodec final : public Codec {
 
  private:
   void decompress(Index block, std::span<std::byte> rows) override {
-    const Extent extent = image().blocks[block];
+    const Extent extent = image().extent_of(block);
     const std::span<std::byte> input = input_.sized(extent.size);  // libtiff may write to it
     image().source->read_at(extent.offset, input);
     file_.decode([&] {

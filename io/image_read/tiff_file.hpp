@@ -4,7 +4,7 @@
 
 #include <exception>
 
-#include "byte_source.hpp"
+#include "mapping.hpp"
 
 namespace starling {
 
@@ -38,15 +38,15 @@ class TiffFile {
   }
   [[noreturn]] void fail() const;
 
-  /// Gives back the mapped pages that have been read, so that they do not pile up.
-  void release_pages() const;
+  /// Of a file opened as `mapped`.
+  const Mapping& mapping() const { return *mapping_; }
 
  private:
   struct Callbacks;
 
   const ByteSource& source_;
   Index position_ = 0;
-  std::span<std::byte> mapping_;
+  std::unique_ptr<Mapping> mapping_;
   std::string complaint_;
   std::exception_ptr read_failure_;
   std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff_{nullptr, TIFFClose};

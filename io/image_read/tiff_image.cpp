@@ -30,6 +30,7 @@ class TiffPage {
     if (!understood) return render_as_rgb();
     choose_codec();
     list_blocks();
+    join_strips();
     if (!layout_.has_unwieldy_blocks()) return image_;
     return tiled() ? decompress_blocks(image_, request_) : decompress_scanlines();
   }
@@ -235,6 +236,20 @@ class TiffPage {
     }
   }
 
+  /// Uncompressed strips that lie end to end become one block, which is read in longer pieces.
+  void join_strips() {
+    if (layout_.compression != Compression::none || layout_.blocks_across() > 1) return;
+    std::vector<Extent> planes;
+    for (Index block = 0; block < layout_.block_count(); ++block) {
+      const Extent strip = image_.extent_of(block);
+      if (block % layout_.blocks_down() == 0) planes.push_back({strip.offset, 0});
+      if (planes.back().end() != strip.offset) return;
+      planes.back().size += strip.size;
+    }
+    image_.blocks = planes;
+    layout_.block_height = layout_.height;
+  }
+
   /// Makes the image one uncompressed block a plane, in a new Scratch.
   std::shared_ptr<Scratch> start_plain_copy() {
     layout_.compression = Compression::none;
@@ -253,6 +268,10 @@ class TiffPage {
 
   StoredImage decompress_scanlines() {
     TiffFile mapped(source_, layout_.codec_place, true);
+    if (mapped.mapping().data() == nullptr) {
+      require_memory(source_, "each of its strips",
+                     std::ranges::max(image_.blocks, {}, &Extent::size).size);
+    }
     mapped.decode_jpeg_as_rgb();
     const auto scratch = start_plain_copy();
     const Index row_bytes = layout_.block_row_bytes();
@@ -269,7 +288,8 @@ class TiffPage {
             [&] { return TIFFReadScanline(mapped.handle(), &rows(row, 0), y, plane) > 0; });
       }
       scratch->append(rows.values());
-      mapped.release_pages();
+      mapped.mapping().check();
+      mapped.mapping().release_pages();
       request_.unpacking(static_cast<double>(done + rows.rows()) / static_cast<double>(total));
     }
     return {layout_, image_.blocks, {}, scratch};
