@@ -155,7 +155,10 @@ std::string key_of(std::string_view name) {
 
 std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 60;
-  std::string shown(text.substr(0, longest));
+  std::size_t length = std::min(longest, text.size());
+  const auto inside_character = [&] { return (text[length] & 0xc0) == 0x80; };  // of UTF-8
+  while (length > 0 && length < text.size() && inside_character()) --length;
+  std::string shown(text.substr(0, length));
   std::ranges::replace_if(
       shown, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
   return text.size() > longest ? shown + "..." : shown;

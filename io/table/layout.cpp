@@ -70,6 +70,10 @@ Sample sample_of(const TextStream& text, Index line, char separator,
   return sample;
 }
 
+bool ends_with_number(const Sample& sample) {
+  return !sample.rows.empty() && parse_number<double>(sample.rows.back().cells.back());
+}
+
 /// The right separator is the one that leaves the most digits in well-formed numbers. Spaces also
 /// stand inside names and between thousands, so they compete only with decimal commas.
 Sample best_sample(const TextStream& text, const std::vector<std::string>& names) {
@@ -81,10 +85,8 @@ Sample best_sample(const TextStream& text, const std::vector<std::string>& names
     Sample sample = sample_of(text, 1, separator, names);
     const bool no_numbers_yet = best.digits == 0 && sample.digits == 0;
     const bool better_named = sample.most_names > best.most_names;
-    // One column of whole numbers with a trailing separator has no digits by that count.
-    const bool splits = !sample.rows.empty() && !best.rows.empty() && separator != spaces &&
-                        sample.rows.back().values >= best.rows.back().values &&
-                        sample.rows.back().cells != best.rows.back().cells;
+    // A single column has no digits by that count, but may have a separator after each number.
+    const bool splits = ends_with_number(sample) && !ends_with_number(best);
     if (sample.digits > best.digits || (no_numbers_yet && (better_named || splits))) {
       best = std::move(sample);
     }
