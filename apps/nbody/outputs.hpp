@@ -1,0 +1,43 @@
+#pragma once
+
+#include <starling/app.hpp>
+
+#include "nbody/recording.hpp"
+#include "nbody/settings.hpp"
+
+namespace starling::nbody {
+
+/// Every file that a run writes: the last state, the snapshots, the animation and the checkpoint.
+/// Only rank 0 touches them.
+class Outputs {
+ public:
+  /// Refuses now what could not be written later. `count` is the number of bodies, on every rank.
+  Outputs(const Settings& settings, const World& world, Job& job, const System& system,
+          const Frame& frame, Index count);
+
+  /// On rank 0, what an earlier run left in the checkpoint: its state, and the integrals at step 0.
+  std::optional<std::pair<State, Integrals>> resume();
+  /// Collective. Writes whatever is due at the simulation's step.
+  void observe(const Simulation& simulation, const Integrals& initial);
+  /// On rank 0.
+  void finish(const State& last);
+
+ private:
+  void refuse_overwriting() const;
+  void prepare_snapshots(bool fresh) const;
+  void write_snapshot(const State& state) const;
+  void save(const State& state, const Integrals& initial);
+
+  const Settings& settings_;
+  Job& job_;
+  Index snapshot_interval_;
+  Index sample_interval_;
+  Checkpoint checkpoint_;
+  bool started_ = false;
+  std::optional<OutputFile> out_;
+  std::optional<OutputFile> film_;
+  std::optional<Animation> animation_;
+  std::optional<Recording> recording_;
+};
+
+}  // namespace starling::nbody

@@ -1,0 +1,63 @@
+#include "nbody/recording.hpp"
+
+#include <bit>
+
+namespace starling::nbody {
+namespace {
+
+constexpr Index most_shown = 10'000;
+constexpr Index most_points = 256 * most_shown;
+constexpr Index most_samples = 8192;
+
+}  // namespace
+
+Index Recording::interval(Index bodies, Index steps) {
+  const Index samples = std::min(most_points / std::min(bodies, most_shown), most_samples);
+  return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(divide_up(steps, samples))));
+}
+
+// Of a larger crowd it shows an even choice, and every body with a hundredth of the mass.
+Recording::Recording(const System& system, const Frame& frame, double dt) : frame_(frame), dt_(dt) {
+  const auto& bodies = system.bodies;
+  const auto stride = static_cast<std::size_t>(divide_up(std::ssize(bodies), most_shown));
+  for (std::size_t i = 0; i < bodies.size(); ++i) {
+    if (i % stride != 0 && bodies[i].mass <= frame.centre.mass / 100) continue;
+    shown_.push_back(i);
+    tracks_.masses.push_back(bodies[i].mass);
+  }
+  if (system.names.size() == bodies.size()) tracks_.names = system.names;
+  tracks_.unit = frame.length;
+}
+
+void Recording::add(const State& state) {
+  constexpr float out_of_sight = 1e30F;
+  if (!steps_.empty() && steps_.back() == state.step) return;
+  steps_.push_back(state.step);
+  const double time = tracks_.times.emplace_back(static_cast<double>(state.step) * dt_);
+  for (const std::size_t body : shown_) {
+    auto& point =
+        tracks_.points.emplace_back(frame_.place<float>(state.bodies[body].position, time));
+    for (float& coordinate : point)
+      coordinate = std::clamp(coordinate, -out_of_sight, out_of_sight);
+  }
+}
+
+void Recording::save(ByteWriter& writer) const {
+  writer.put_all(steps_);
+  writer.put_all(tracks_.points);
+}
+
+void Recording::load(ByteReader& reader, Index interval) {
+  const auto steps = reader.get_all<Index>();
+  const auto points = reader.get_all<Tracks::Point>();
+  if (points.size() != steps.size() * shown_.size()) return;
+  for (std::size_t sample = 0; sample < steps.size(); ++sample) {
+    if (steps[sample] % interval != 0) continue;
+    steps_.push_back(steps[sample]);
+    tracks_.times.push_back(static_cast<double>(steps[sample]) * dt_);
+    const auto places = std::span(points).subspan(sample * shown_.size(), shown_.size());
+    tracks_.points.insert(tracks_.points.end(), places.begin(), places.end());
+  }
+}
+
+}  // namespace starling::nbody
