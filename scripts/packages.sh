@@ -9,6 +9,7 @@ LIBRARIES=(
   libcairo2-dev fonts-dejavu-core
   libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-videoio-dev
 )
+COMPILER=(g++)
 BUILD_TOOLS=(cmake ninja-build pkgconf)
 
 TEST_LIBRARIES=(libgtest-dev libgmock-dev)

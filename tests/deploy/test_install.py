@@ -1,0 +1,134 @@
+"""What leaves the checkout: the installed tree, the Debian package, and a user's own app."""
+
+import json
+import math
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+from program import ENVIRONMENT, MPIRUN, ROOT
+
+BUILD = ROOT / "build"
+STARS = [(30, 40), (100, 25), (64, 90), (140, 100), (20, 110)]
+
+
+def output_of(*command, cwd=None, **variables):
+    result = subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env={**ENVIRONMENT, **variables},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def assert_counts_stars(program, folder):
+    y, x = np.mgrid[:128, :160]
+    sky = np.random.default_rng(1).normal(30, 2, x.shape)
+    for column, row in STARS:
+        sky += 150 * np.exp(-((x - column) ** 2 + (y - row) ** 2) / 4)
+    for name in ("sky.tif", "sky.png"):
+        Image.fromarray(sky.round().astype(np.uint8)).save(folder / name)
+        command = [program, "stars", name, "--threshold", 8, "--preview", "seen.png", "--json"]
+        assert json.loads(output_of(*MPIRUN, "-n", 2, *command, cwd=folder))["stars"] == len(STARS)
+        Image.open(folder / "seen.png").load()
+
+
+def dynamic_entries(binary, tag):
+    return re.findall(rf"^\s*(?:{tag})\s+(.*)$", output_of("objdump", "-p", binary), re.MULTILINE)
+
+
+def build_example(folder, *options):
+    source = shutil.copytree(ROOT / "examples/pi", folder / "my app")
+    build = source / "build"
+    output_of("cmake", "-S", source, "-B", build, "-G", "Ninja", *options)
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", 1)
+    output_of("cmake", "--build", build, "--parallel", jobs, CCACHE_BASEDIR=str(folder))
+    return build
+
+
+def pi_of(program, steps, ranks=1, threads=1):
+    command = [program, "--steps", steps, "--threads", threads, "--json"]
+    report = json.loads(output_of(*MPIRUN, "-n", ranks, *command))
+    assert (report["ranks"], report["threads"]) == (ranks, threads)
+    return report["pi"]
+
+
+@pytest.fixture
+def prefix(tmp_path):
+    """An installed tree that has since been moved."""
+    output_of("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
+    return (tmp_path / "first").rename(tmp_path / "moved here")
+
+
+def test_the_installed_program_counts_stars_with_its_own_modules(prefix, tmp_path):
+    program = prefix / "bin/starling"
+    assert dynamic_entries(program, "RPATH|RUNPATH") == ["$ORIGIN/../lib/starling"]
+    assert_counts_stars(program, tmp_path)
+
+
+def test_only_the_public_headers_are_installed_and_they_are_complete(prefix):
+    include = prefix / "include"
+    assert [folder.name for folder in include.iterdir()] == ["starling"]
+    output_of("g++", "-std=c++20", "-E", "-I", include, *include.rglob("*.hpp"))
+
+
+def test_the_package_counts_stars_and_depends_on_all_that_it_loads(tmp_path):
+    output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    (package,) = tmp_path.glob("starling_*.deb")
+    output_of("dpkg-deb", "--extract", package, tmp_path / "root")
+    program = tmp_path / "root/usr/bin/starling"
+    assert_counts_stars(program, tmp_path)
+
+    field = output_of("dpkg-deb", "--field", package, "Depends")
+    depends = [entry.split()[0] for entry in field.split(",")]
+    assert not [name for name in depends if name.endswith("-dev")]
+    supplied = {os.path.basename(path) for path in output_of("dpkg", "-L", *depends).splitlines()}
+    assert "orterun" in supplied
+    modules = list((tmp_path / "root/usr/lib/starling").iterdir())
+    assert modules
+    for binary in [program, *modules]:
+        assert set(dynamic_entries(binary, "NEEDED")) <= supplied, binary.name
+
+
+def test_an_outside_project_builds_the_example_with_find_package(prefix, tmp_path):
+    build = build_example(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert f"Starling_DIR:PATH={prefix}/" in (build / "CMakeCache.txt").read_text()
+    assert pi_of(build / "pi", 1_000_000, ranks=2) == pytest.approx(math.pi, abs=1e-12)
+
+
+def test_an_outside_project_fetches_starling_and_builds_only_what_it_links(tmp_path):
+    # A repository of the files as they are now, committed or not.
+    repository = tmp_path / "starling"
+    shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns("build", "build-*", ".*"))
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--no-verify", "-m", "All"]):
+        output_of(*git, *step)
+
+    build = build_example(tmp_path, f"-DSTARLING_URL={repository.as_uri()}")
+    assert pi_of(build / "pi", 1_000_000, ranks=2) == pytest.approx(math.pi, abs=1e-12)
+    built = {path.name for path in build.rglob("libstarling_*")}
+    linked = ["core", "cluster", "compute", "app", "driver"]
+    assert built == {f"libstarling_{name}.a" for name in linked}
+    cache = (build / "CMakeCache.txt").read_text()
+    assert not re.findall(r"(?im)^\w*(?:tiff|jpeg|fitsio|wcs|opencv|cairo|gtest)\w*:", cache)
+
+
+@pytest.mark.parametrize("steps", [3, 100_003])
+def test_the_example_gives_the_midpoint_sum_with_the_same_bits_on_any_split(steps):
+    splits = [(1, 1), (2, 3), (5, 1)]
+    (answer,) = {pi_of(BUILD / "examples/pi/pi", steps, *split) for split in splits}
+    heights = [4 / (1 + ((step + 0.5) / steps) ** 2) for step in range(steps)]
+    assert answer == pytest.approx(math.fsum(heights) / steps, abs=1e-13)
+
+
+def test_the_manual_shows_the_example_as_it_is():
+    manual = (ROOT / "docs/writing-an-app.md").read_text()
+    assert (ROOT / "examples/pi/pi.cpp").read_text() in manual
