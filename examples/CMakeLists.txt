@@ -1,3 +1,3 @@
 # Each example is a project of its own. Building it here too keeps it linted and up to date.
 add_subdirectory(pi)
-starling_compile_options(pi)
+starling_source_options(pi)
