@@ -1,0 +1,182 @@
+#include "matmul/files.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "cluster/timeline.hpp"
+
+namespace starling::matmul {
+namespace {
+
+/// What rank 0 is about to send.
+struct Delivery {
+  enum class Kind : std::int64_t { block, entries, end };
+
+  Kind kind = Kind::end;
+  Block block;
+};
+
+/// The parts of `held` that lie in `block`, in the order in which they travel.
+std::vector<Block> overlaps(const std::vector<Block>& held, Block block) {
+  std::vector<Block> parts;
+  for (const Block& mine : held) {
+    if (const Block part = mine.within(block); part.size() > 0) parts.push_back(part);
+  }
+  return parts;
+}
+
+template <class T>
+class Scatter {
+ public:
+  Scatter(Job& job, const Plan& plan, const std::string& path, Share<T>& share)
+      : job_(job), world_(job.world), plan_(plan), path_(path), share_(share) {}
+
+  void send(MatrixReader& reader) {
+    for (int rank = 0; rank < plan_.working_ranks(); ++rank) {
+      held_.push_back(plan_.held(share_.operand(), rank));
+    }
+    const MatrixInfo info = reader.info();
+    job_.progress.start("reading", info.rows * info.columns);
+    const PhaseScope phase(Phase::read);
+    reader.read({[&](Block block, View<const double> values) { send_block(block, values); },
+                 [&](std::span<const MatrixEntry> entries) { send_entries(entries); }});
+    world_.broadcast(Delivery{});
+  }
+
+  void receive() {
+    const std::vector<Block> held = plan_.held(share_.operand(), world_.rank());
+    std::vector<MatrixEntry> entries;
+    for (Delivery next; world_.broadcast(next), next.kind != Delivery::Kind::end;) {
+      if (next.kind == Delivery::Kind::entries) {
+        world_.broadcast(entries);
+        add(entries);
+      } else if (const auto parts = overlaps(held, next.block); !parts.empty()) {
+        store(parts, world_.receive<T>(0));
+      }
+    }
+  }
+
+ private:
+  void require_in_range(double value, Index row, Index column) const {
+    if (std::abs(value) > std::numeric_limits<T>::max() && std::isfinite(value)) [[unlikely]] {
+      throw InputError(fmt::format(
+          "{}, row {}, column {}: {} is too large for single precision; use --precision double",
+          path_, row + 1, column + 1, value));
+    }
+  }
+
+  void send_block(Block block, View<const double> values) {
+    world_.broadcast(Delivery{Delivery::Kind::block, block});
+    for (int rank = 0; const std::vector<Block>& held : held_) {
+      const std::vector<Block> parts = overlaps(held, block);
+      message_.clear();
+      for (const Block& part : parts) {
+        for (Index row = part.rows.begin; row < part.rows.end; ++row) {
+          const double* from =
+              &values(row - block.rows.begin, part.columns.begin - block.columns.begin);
+          for (Index i = 0; i < part.columns.size(); ++i) {
+            require_in_range(from[i], row, part.columns.begin + i);
+          }
+          message_.insert(message_.end(), from, from + part.columns.size());
+        }
+      }
+      if (rank == 0) store(parts, message_);
+      if (rank > 0 && !parts.empty()) world_.send(message_, rank);
+      ++rank;
+    }
+    job_.progress.advance(block.size());
+  }
+
+  void store(const std::vector<Block>& parts, const std::vector<T>& message) {
+    const T* next = message.data();
+    for (const Block& part : parts) {
+      copy(View<const T>(next, part.rows.size(), part.columns.size()),
+           share_.find(part.rows.begin, part.columns.begin)->part(part));
+      next += part.size();
+    }
+  }
+
+  /// Entries come in any order, and more slowly than a link carries them, so all ranks get all.
+  void send_entries(std::span<const MatrixEntry> entries) {
+    for (const auto& [row, column, value] : entries) require_in_range(value, row, column);
+    world_.broadcast(Delivery{Delivery::Kind::entries});
+    world_.broadcast(std::vector(entries.begin(), entries.end()));
+    add(entries);
+    job_.progress.advance(std::ssize(entries));
+  }
+
+  void add(std::span<const MatrixEntry> entries) {
+    for (const auto& [row, column, value] : entries) {
+      if (Piece<T>* piece = share_.find(row, column)) {
+        piece->values(row - piece->block.rows.begin, column - piece->block.columns.begin) +=
+            static_cast<T>(value);
+      }
+    }
+  }
+
+  Job& job_;
+  const World& world_;
+  const Plan& plan_;
+  const std::string& path_;
+  Share<T>& share_;
+  std::vector<std::vector<Block>> held_;  // by each rank
+  std::vector<T> message_;
+};
+
+}  // namespace
+
+template <class T>
+void scatter(Job& job, const Plan& plan, MatrixReader* reader, const std::string& path,
+             Share<T>& share) {
+  Scatter<T> stream(job, plan, path, share);
+  reader != nullptr ? stream.send(*reader) : stream.receive();
+}
+
+template <class T>
+void gather(Job& job, const Plan& plan, Share<T>& c, bool by_columns,
+            const std::function<void(const Grid<T>&)>& take) {
+  const World& world = job.world;
+  Piece<T> whole;
+  Grid<T> message;
+  // A rank sends when told to, or short messages would pile up on rank 0 while it writes.
+  std::array<std::byte, 1> turn{};
+  const auto gather_block = [&](Block block) {
+    whole.block = block;
+    if (world.is_root()) whole.values.reshape(block.rows.size(), block.columns.size());
+    for (int rank = 0; rank < plan.rows * plan.columns; ++rank) {
+      const Block part = plan.block_of(plan.seat_of(rank).value_or(Seat{})).within(block);
+      if (part.size() == 0 || (!world.is_root() && rank != world.rank())) continue;
+      message.reshape(part.rows.size(), part.columns.size());
+      if (rank == 0) {
+        copy(c.pieces().front().part(part), whole.part(part));
+      } else if (world.is_root()) {
+        world.send(turn, rank);
+        world.receive_into(message.values(), rank);
+        copy(message.view(), whole.part(part));
+      } else {
+        copy(c.pieces().front().part(part), message.view());
+        world.receive_into(turn, 0);
+        world.send(message.values(), 0);
+      }
+    }
+    if (world.is_root()) take(whole.values);
+    job.progress.advance(block.size());
+  };
+  const auto [m, k, n] = plan.shape;
+  job.progress.start("gathering", m * n);
+  if (by_columns) {
+    for_each_block(n, m, [&](Block block) { gather_block(block.transposed()); });
+  } else {
+    for_each_block(m, n, gather_block);
+  }
+}
+
+template void scatter(Job&, const Plan&, MatrixReader*, const std::string&, Share<float>&);
+template void scatter(Job&, const Plan&, MatrixReader*, const std::string&, Share<double>&);
+template void gather(Job&, const Plan&, Share<float>&, bool,
+                     const std::function<void(const Grid<float>&)>&);
+template void gather(Job&, const Plan&, Share<double>&, bool,
+                     const std::function<void(const Grid<double>&)>&);
+
+}  // namespace starling::matmul

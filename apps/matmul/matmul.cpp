@@ -1,0 +1,270 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "apps/apps.hpp"
+#include "cluster/timeline.hpp"
+#include "core/checksum.hpp"
+#include "core/memory.hpp"
+#include "matmul/files.hpp"
+#include "matmul/multiply.hpp"
+#include "matmul/settings.hpp"
+#include "matmul/verify.hpp"
+
+namespace starling::matmul {
+namespace {
+
+/// The files of a run. Only rank 0 opens them, but every rank learns what they hold.
+struct Files {
+  Files(const World& world, const Settings& settings) {
+    if (world.is_root()) open(settings);
+    world.broadcast(shape);
+    world.broadcast(is_double);
+  }
+
+  void open(const Settings& settings) {
+    const PhaseScope phase(Phase::read);
+    require_distinct(settings.out_path, settings.a_path);
+    require_distinct(settings.out_path, settings.b_path);
+    if (!settings.out_path.empty() && !settings.dry_run) c.emplace(settings.out_path);
+    const Index size = settings.size.value_or(1);
+    shape = settings.shape.value_or(Shape{size, size, size});
+    if (!settings.has_files()) return;
+
+    a = open_matrix(settings.a_path, VectorAs::row);
+    b = open_matrix(settings.b_path, VectorAs::column);
+    const MatrixInfo left = a->info();
+    const MatrixInfo right = b->info();
+    if (left.columns != right.rows) {
+      throw InputError(fmt::format(
+          "{} is {}x{} and {} is {}x{}: the first needs as many columns as the second has rows",
+          settings.a_path, left.rows, left.columns, settings.b_path, right.rows, right.columns));
+    }
+    shape = {left.rows, left.columns, right.columns};
+    is_double = left.is_double || right.is_double;
+    c_axes = left.axes + right.axes - 2;
+  }
+
+  std::unique_ptr<MatrixReader> a, b;
+  std::optional<MatrixWriter> c;
+  Shape shape;
+  bool is_double = false;
+  int c_axes = 2;
+};
+
+/// What the poorest rank has for matrices, if `sharers` ranks divide its host.
+double memory_for_matrices(const Job& job, const Settings& settings, int sharers) {
+  // For the blocks on their way to and from files, and for the threads' stacks and packed operands.
+  const double reserve = 24e6 + 10e6 * job.threads;
+  const double bytes = settings.megabytes
+                           ? *settings.megabytes * 1e6
+                           : static_cast<double>(available_memory(sharers)) - reserve;
+  return std::max(std::ranges::min(job.world.all_gather(std::array{bytes})), 0.0);
+}
+
+std::string remedy_for(const Request& request, double node_memory) {
+  const std::string each = fmt::format("with {} free each", size_text(node_memory));
+  if (const auto nodes = ranks_needed(request, node_memory)) {
+    return fmt::format("it needs {} node{} {}, one rank to a node", *nodes, *nodes == 1 ? "" : "s",
+                       each);
+  }
+  if (request.scheme == Scheme::grid && request.rows == 0) {
+    return fmt::format("it needs more than {} nodes {}", most_planned_ranks, each);
+  }
+  Request free = request;
+  free.scheme = Scheme::grid;
+  free.rows = free.columns = 0;
+  return fmt::format("without {} {}",
+                     request.rows > 0 ? "--grid" : "--plan phineas, which puts all of B on each,",
+                     remedy_for(free, node_memory));
+}
+
+Plan plan_for(const Job& job, const Settings& settings, const Request& request, int ranks) {
+  if (Index{request.rows} * request.columns > ranks) {
+    throw InputError(fmt::format("--grid {}x{} needs {} ranks, but the job has {}", request.rows,
+                                 request.columns, Index{request.rows} * request.columns, ranks));
+  }
+  const int sharers = settings.planned_ranks ? 1 : job.world.ranks_on_host();
+  const double memory = memory_for_matrices(job, settings, sharers);
+  if (const auto plan = choose_plan(request, ranks, memory)) return *plan;
+  const auto [m, k, n] = request.shape;
+  const double elements =
+      static_cast<double>(m * k) + static_cast<double>(k * n) + static_cast<double>(m * n);
+  throw InputError(fmt::format(
+      "the {} product, with {} of matrices, does not fit in the memory of {} rank{}; {}",
+      request.shape.text(), size_text(elements * request.element_bytes), ranks,
+      ranks == 1 ? "" : "s", remedy_for(request, memory_for_matrices(job, settings, 1))));
+}
+
+/// One run in one precision.
+template <class T>
+class Product {
+ public:
+  Product(Job& job, const Settings& settings, const Plan& plan, Files& files)
+      : job_(job),
+        settings_(settings),
+        plan_(plan),
+        files_(files),
+        shares_(plan, job.world.rank()) {}
+
+  void run() {
+    if (settings_.has_files()) {
+      scatter(job_, plan_, files_.a.get(), settings_.a_path, shares_.a);
+      scatter(job_, plan_, files_.b.get(), settings_.b_path, shares_.b);
+    } else {
+      shares_.a.generate(job_.seed);
+      shares_.b.generate(job_.seed);
+    }
+    report_speed(multiply());
+    if (settings_.verify) check();
+    collect();
+    if (files_.c) files_.c->commit();
+  }
+
+ private:
+  /// Returns the seconds that the fastest repeat took until its last rank was done.
+  double multiply() {
+    std::optional<Multiplication<T>> work;
+    if (const auto seat = plan_.seat_of(job_.world.rank()))
+      work.emplace(job_, plan_, *seat, shares_);
+    Index depth = 0;
+    for (int part = 0; part < plan_.parts; part += plan_.layers) depth += plan_.part(part).size();
+    job_.progress.start("multiplying", depth * settings_.repeats);
+    double fastest = HUGE_VAL;
+    for (int repeat = 0; repeat < settings_.repeats; ++repeat) {
+      job_.world.barrier();
+      const double started = seconds_now();
+      if (work) work->run();
+      job_.world.barrier();
+      fastest = std::min(fastest, seconds_now() - started);
+    }
+    return std::max(fastest, 1e-9);
+  }
+
+  void report_speed(double seconds) {
+    const auto [m, k, n] = plan_.shape;
+    const double gflops = 2e-9 * static_cast<double>(m * n) * static_cast<double>(k) / seconds;
+    job_.report.add("gflops", gflops);
+    job_.report.add("multiply_seconds", seconds);
+    job_.report.say(fmt::format("{:.4g} GFLOP/s, {:.3g} s a product", gflops, seconds));
+  }
+
+  void check() {
+    const auto [error, row, column] = verify(job_.world, plan_, shares_, job_.seed);
+    const std::string place = fmt::format("row {}, column {} of the product", row + 1, column + 1);
+    if (std::isinf(error) && settings_.has_files()) {
+      throw InputError(
+          fmt::format("--verify: {} is not finite; A or B holds NaN or infinity, or "
+                      "the sum overflows this precision",
+                      place));
+    }
+    if (error > rounding_bound<T>(plan_)) {
+      throw Error(
+          fmt::format("--verify: {} is wrong by {:.2g}, where rounding explains at most "
+                      "{:.2g}; a node may be faulty",
+                      place, error, rounding_bound<T>(plan_)));
+    }
+    job_.report.add("max_error", error);
+    job_.report.say(fmt::format("verified: largest relative error {:.2g}", error));
+  }
+
+  /// Streams C through rank 0, for its checksum and its file.
+  void collect() {
+    const auto [m, k, n] = plan_.shape;
+    std::optional<MatrixWriter>& file = files_.c;
+    bool by_columns = file && file->by_columns();
+    job_.world.broadcast(by_columns);
+    if (file) file->start({m, n, files_.c_axes, std::is_same_v<T, double>});
+    const auto write = [&](const Grid<T>& block) {
+      const PhaseScope phase(Phase::write);
+      file->write(block.view());
+    };
+
+    std::uint64_t hash = 0;
+    Index not_finite = 0;
+    gather<T>(job_, plan_, shares_.c, false, [&](const Grid<T>& block) {
+      hash = checksum(std::as_bytes(block.values()), hash);
+      not_finite += std::ranges::count_if(block.values(), [](T x) { return !std::isfinite(x); });
+      if (file && !by_columns) write(block);
+      if (!file && settings_.has_files() && m <= 12 && n <= 12) show(block.view());
+    });
+    if (by_columns) gather<T>(job_, plan_, shares_.c, true, write);
+
+    if (not_finite > 0) {
+      job_.warn(
+          fmt::format("{} of the product's elements are not finite; A or B holds NaN or "
+                      "infinity, or a sum overflows this precision",
+                      not_finite));
+    }
+    job_.report.add("checksum", checksum_text(hash));
+    job_.report.say("checksum " + checksum_text(hash));
+    if (file) job_.report.say("wrote " + settings_.out_path);
+  }
+
+  void show(View<const T> c) {
+    std::size_t width = 0;
+    for (Index row = 0; row < c.rows(); ++row) {
+      for (const T value : c.row(row)) width = std::max(width, fmt::formatted_size("{}", value));
+    }
+    for (Index row = 0; row < c.rows(); ++row) {
+      std::string line;
+      for (const T value : c.row(row)) line += fmt::format("{:>{}}", value, width + 2);
+      job_.report.say(line);
+    }
+  }
+
+  Job& job_;
+  const Settings& settings_;
+  const Plan& plan_;
+  Files& files_;
+  Shares<T> shares_;
+};
+
+class MatmulApp final : public App {
+ public:
+  Description describe() const override {
+    return {"matmul", "Multiply two matrices across the ranks",
+            "mpirun -n 4 starling matmul a.npy b.npy --out c.npy --verify"};
+  }
+
+  void declare(Options& options) override { settings_.declare(options); }
+
+  void run(Job& job) override {
+    settings_.check();
+    Files files(job.world, settings_);
+    const int ranks = settings_.planned_ranks.value_or(job.world.size());
+    const Plan plan =
+        plan_for(job, settings_, settings_.request(files.shape, files.is_double), ranks);
+    report_plan(job.report, plan, ranks);
+    if (settings_.dry_run) return;
+    if (plan.element_bytes == sizeof(double)) {
+      Product<double>(job, settings_, plan, files).run();
+    } else {
+      Product<float>(job, settings_, plan, files).run();
+    }
+  }
+
+ private:
+  void report_plan(Report& report, const Plan& plan, int ranks) const {
+    const std::string precision = plan.element_bytes == sizeof(double) ? "double" : "single";
+    report.add("shape", plan.shape.text());
+    report.add("precision", precision);
+    report.add("plan", plan.name());
+    report.add("working_ranks", Index{plan.working_ranks()});
+    report.add("split_k", Index{plan.parts});
+    report.add("bytes_per_rank", static_cast<Index>(plan.bytes_per_rank()));
+    report.say(fmt::format("{} in {} precision", plan.shape.text(), precision));
+    std::vector<std::string> lines = plan.description(ranks);
+    if (!settings_.dry_run) lines.resize(1);
+    for (std::string& line : lines) report.say(std::move(line));
+  }
+
+  Settings settings_;
+};
+
+}  // namespace
+}  // namespace starling::matmul
+
+std::unique_ptr<starling::App> starling::make_matmul_app() {
+  return std::make_unique<matmul::MatmulApp>();
+}

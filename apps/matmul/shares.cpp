@@ -1,0 +1,41 @@
+#include "matmul/shares.hpp"
+
+#include "core/random.hpp"
+
+namespace starling::matmul {
+
+template <class T>
+Share<T>::Share(const Plan& plan, Operand operand, int rank) : operand_(operand) {
+  for (const Block& block : plan.held(operand, rank)) {
+    pieces_.push_back({block, Grid<T>(block.rows.size(), block.columns.size(), 0)});
+  }
+}
+
+template <class T>
+Piece<T>* Share<T>::find(Index row, Index column) {
+  // The pieces ascend along one axis and are alike along the other.
+  const auto piece = std::ranges::partition_point(pieces_, [&](const Piece<T>& candidate) {
+    return candidate.block.rows.end <= row || candidate.block.columns.end <= column;
+  });
+  const bool found = piece != pieces_.end() && piece->block.rows.contains(row) &&
+                     piece->block.columns.contains(column);
+  return found ? &*piece : nullptr;
+}
+
+template <class T>
+void Share<T>::generate(std::uint64_t seed) {
+  for (Piece<T>& piece : pieces_) {
+#pragma omp parallel for schedule(static)
+    for (Index row = 0; row < piece.values.rows(); ++row) {
+      const Index stream = 2 * (piece.block.rows.begin + row) + (operand_ == Operand::b ? 1 : 0);
+      Random random(seed, static_cast<std::uint64_t>(stream));
+      random.skip(piece.block.columns.begin);
+      for (T& value : piece.values.view().row(row)) value = static_cast<T>(random.uniform(-1, 1));
+    }
+  }
+}
+
+template class Share<float>;
+template class Share<double>;
+
+}  // namespace starling::matmul

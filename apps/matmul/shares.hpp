@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "matmul/plan.hpp"
+
+namespace starling::matmul {
+
+/// A block of a matrix, with its values.
+template <class T>
+struct Piece {
+  Block block;
+  Grid<T> values;
+
+  /// The values of a block that lies inside this one.
+  View<T> part(Block inner) {
+    return values.view().part(inner.rows.shifted(-block.rows.begin),
+                              inner.columns.shifted(-block.columns.begin));
+  }
+};
+
+/// What one rank holds of a matrix, which starts as zeros.
+template <class T>
+class Share {
+ public:
+  Share(const Plan& plan, Operand operand, int rank);
+
+  Operand operand() const { return operand_; }
+  std::vector<Piece<T>>& pieces() { return pieces_; }
+  /// The piece that has the element, or null if another rank holds it.
+  Piece<T>* find(Index row, Index column);
+
+  /// Fills the share with numbers in [-1, 1] that depend only on the seed and on their place.
+  void generate(std::uint64_t seed);
+
+ private:
+  Operand operand_;
+  std::vector<Piece<T>> pieces_;
+};
+
+template <class T>
+struct Shares {
+  Shares(const Plan& plan, int rank)
+      : a(plan, Operand::a, rank), b(plan, Operand::b, rank), c(plan, Operand::c, rank) {}
+
+  Share<T> a, b, c;
+};
+
+}  // namespace starling::matmul

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "io/matrix.hpp"
+
+namespace starling {
+
+constexpr std::string_view npy_magic = "\x93NUMPY";
+
+std::unique_ptr<MatrixReader> open_npy(const std::string& path, VectorAs vector_as);
+/// All that precedes the values in a row-major, little-endian file.
+std::string npy_header(const MatrixInfo& info);
+
+/// Whether a text starts with Matrix Market's banner.
+bool is_market(std::string_view text);
+std::unique_ptr<MatrixReader> open_market(const std::string& path);
+
+}  // namespace starling
