@@ -1,0 +1,2 @@
+target_sources(starling_compute PRIVATE color.cpp convolution.cpp convolution_plan.cpp naive.cpp
+                                        sobel.cpp)
