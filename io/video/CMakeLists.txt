@@ -1,2 +1,2 @@
-target_sources(starling_io PRIVATE video.cpp)
+target_sources(starling_io PRIVATE container.cpp video.cpp)
 starling_module(video SOURCES opencv_video.cpp OPENCV core imgproc videoio)

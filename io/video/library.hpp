@@ -21,19 +21,14 @@ class VideoLibrary {
     virtual void append(View<const std::uint8_t> frame) = 0;
   };
 
-  /// The frames that a file holds, found without decoding them.
-  struct Census {
-    Index stored = 0;
-    Index claimed = 0;  ///< By the header, which may only estimate it from the duration.
-  };
-
   virtual ~VideoLibrary() = default;
 
   /// These two return null on failure.
   virtual std::unique_ptr<Decoder> decoder(const std::string& path) const = 0;
   virtual std::unique_ptr<Encoder> encoder(const std::string& path, const char* fourcc,
                                            const VideoInfo& info) const = 0;
-  virtual Census census(const std::string& path) const = 0;
+  /// Counts without decoding.
+  virtual Index stored_frames(const std::string& path) const = 0;
 };
 
 }  // namespace starling

@@ -106,13 +106,11 @@ class OpenCvLibrary final : public VideoLibrary {
     return opened->is_open() ? std::move(opened) : nullptr;
   }
 
-  Census census(const std::string& path) const override {
+  Index stored_frames(const std::string& path) const override {
     constexpr int undecoded = -1;
     cv::VideoCapture packets(path, cv::CAP_FFMPEG, {cv::CAP_PROP_FORMAT, undecoded});
-    Census frames;
-    frames.claimed =
-        static_cast<Index>(std::clamp(packets.get(cv::CAP_PROP_FRAME_COUNT), 0.0, 1e15));
-    while (packets.grab()) ++frames.stored;
+    Index frames = 0;
+    while (packets.grab()) ++frames;
     return frames;
   }
 };

@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "io/input_file.hpp"
 #include "io/module.hpp"
+#include "video/container.hpp"
 #include "video/library.hpp"
 
 namespace starling {
@@ -57,15 +57,6 @@ bool is_video_name(const std::string& path) {
   return extension == ".mp4" || extension == ".mov" || extension == ".mkv" || extension == ".avi";
 }
 
-bool is_video_file(const std::string& path) {
-  std::string head = InputFile(path).head(12);
-  head.resize(12);
-  const std::string brand = head.substr(8);
-  const bool still = brand == "heic" || brand == "avif" || brand == "mif1";
-  return (head.substr(4, 4) == "ftyp" && !still) || brand == "AVI " ||
-         head.starts_with("\x1a\x45\xdf\xa3");
-}
-
 struct VideoReader::State {
   std::unique_ptr<VideoLibrary::Decoder> decoder;
   VideoInfo info;
@@ -73,13 +64,20 @@ struct VideoReader::State {
 };
 
 VideoReader::VideoReader(const std::string& path) : state_(std::make_unique<State>()) {
-  const std::string absolute = std::filesystem::absolute(InputFile(path).path());
+  if (is_cut_short(InputFile(path))) {
+    throw InputError(
+        fmt::format("cannot read {}: the file is truncated; copy or download it again", path));
+  }
+  const std::string absolute = std::filesystem::absolute(path);
   state_->decoder = library().decoder(absolute);
   if (!state_->decoder) {
     throw InputError(fmt::format("cannot read {}: it is not a video, or it is damaged", path));
   }
   state_->info = state_->decoder->info();
-  state_->most_frames = library().census(absolute).stored;
+  // Some containers give no rate, or give the tick of their clock instead.
+  double& rate = state_->info.frames_per_second;
+  if (!(rate > 0 && rate < 65536)) rate = VideoInfo{}.frames_per_second;
+  state_->most_frames = library().stored_frames(absolute);
 }
 
 VideoReader::~VideoReader() = default;
@@ -131,7 +129,7 @@ void VideoWriter::finish() {
   state_->encoder.reset();
   const std::string& path = state_->file.temporary_path();
   if (!has_room(path)) state_->file.fail();
-  if (library().census(path).stored == state_->frames) return;
+  if (library().stored_frames(path) == state_->frames) return;
   errno = 0;
   state_->file.fail();
 }
