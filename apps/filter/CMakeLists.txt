@@ -1,0 +1,1 @@
+target_sources(starling_apps PRIVATE app.cpp filter.cpp kernel.cpp settings.cpp streams.cpp)

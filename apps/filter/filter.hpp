@@ -1,0 +1,23 @@
+#pragma once
+
+#include <starling/app.hpp>
+
+#include "filter/settings.hpp"
+#include "io/image_info.hpp"
+
+namespace starling {
+
+/// One kind of filter, made ready for pictures of one size and type.
+struct Filter {
+  ImageInfo result;
+  Index halo = 0;
+  /// Filters the picture's `rows`, which `pixels` holds with the halo on all four sides.
+  std::function<void(Range rows, View<const std::byte> pixels, View<std::byte> filtered)> apply;
+};
+
+/// Collective, because only rank 0 need see a kernel's file. Throws an InputError that names `path`
+/// if the filter does not suit the picture.
+Filter make_filter(Job& job, const FilterSettings& settings, const std::string& path,
+                   const ImageInfo& picture);
+
+}  // namespace starling
