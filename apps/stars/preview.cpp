@@ -44,7 +44,7 @@ class Stretch {
     const double sky = quantile(0.5) - black_;
     const double white = std::max(quantile(0.999) - black_, 8 * sky / 3);
     range_ = white > 0 ? white : std::max(quantile(1) - black_, 1e-30);
-    bend_ = std::clamp(range_ / std::max(2 * sky, 1e-30), 0.1, 30.0);
+    bend_ = std::clamp(range_ / std::max(4 * sky, 1e-30), 0.1, 30.0);
   }
 
   Colour operator()(CellSum cell) const {

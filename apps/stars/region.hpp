@@ -1,8 +1,16 @@
 #pragma once
 
+#include <cmath>
+
 #include "apps/shared_image.hpp"
 
 namespace starling::stars {
+
+/// The pixels within `reach` of the one nearest to a position.
+inline Range around(double position, Index reach) {
+  const Index nearest = std::llround(position);
+  return {nearest - reach, nearest + reach + 1};
+}
 
 inline Region widened(Region region, Index halo) {
   return {region.columns.widened(halo), region.rows.widened(halo)};

@@ -23,6 +23,8 @@ struct Seeing {
   float peak_factor = 1;
   float width_factor = 1;
 
+  /// The side of a sky cell in units of `filter_sigma`.
+  float sky_sigmas = 13;
   float threshold = 5;
   float saturation = std::numeric_limits<float>::infinity();
   float quantum = 0;  ///< The step between stored values.
@@ -32,9 +34,9 @@ struct Seeing {
   Index filter_radius() const { return std::lround(3 * filter_sigma()); }
   /// The side of the cells in which the sky is averaged: wide against a star, and narrow enough to
   /// follow a nebula.
-  Index sky_cell() const { return std::max(10L, std::lround(9 * filter_sigma())); }
-  /// Enough for two tiles to compute the same sky and filtered image along their seam.
-  Index halo() const { return std::max<Index>(24, 3 * sky_cell() / 2 + filter_radius() + 2); }
+  Index sky_cell() const { return std::max(8L, std::lround(sky_sigmas * filter_sigma())); }
+  /// Enough for a star on a tile's border to have its neighbours and its sky around it.
+  Index halo() const { return std::max(20L, std::lround(12 * filter_sigma())); }
 };
 
 }  // namespace starling::stars

@@ -1,0 +1,153 @@
+#include "stars/fitter.hpp"
+
+#include <array>
+
+namespace starling::stars {
+namespace {
+
+constexpr float least_variance = square(0.3F);
+
+}  // namespace
+
+Fitter::Fitter(View<float> pixels, const Sky& sky, const Seeing& seeing)
+    : pixels_(pixels), sky_(sky), seeing_(seeing), filter_sigma_(seeing.filter_sigma()) {}
+
+void Fitter::place(const Source& source) const {
+  if (source.fitted) add_gaussian(pixels_, source.model, -1);
+}
+
+void Fitter::remove(Source& source) const {
+  if (source.fitted) add_gaussian(pixels_, source.model, 1);
+  source.gone = true;
+}
+
+// As if the noise were white: correlated noise then counts for as much as it misleads a fit.
+float Fitter::pixel_noise(const Source& source) const {
+  return source.noise * 2 * std::sqrt(pi) * filter_sigma_;
+}
+
+// A wider model could not be told from the sky.
+float Fitter::widest_variance(const Source& source) const {
+  return square(std::max(0.3F * static_cast<float>(seeing_.sky_cell()), source.plateau_radius));
+}
+
+Shape Fitter::bounded(Shape shape, const Source& source) const {
+  const float major = std::clamp(shape.major(), least_variance, widest_variance(source));
+  const float least = std::max(least_variance, major / square(Gaussian::most_elongation));
+  return shape.with_axes(major, std::clamp(shape.minor(), least, major));
+}
+
+// Under the weight g², the derivatives of a Gaussian by its parameters are Hermite functions, which
+// are orthogonal. So the normal equations need no solving: each step is a ratio of moments.
+void Fitter::step(Source& source) const {
+  if (!source.fitted || source.gone) return;
+  const Gaussian old = source.model;
+  const Moments moments = weighted_moments(pixels_, old, sky_.at(old.x, old.y));
+  // The orthogonality needs a star of several pixels; with fewer, full steps would overshoot.
+  const float damping = std::min(1.0F, 2 * old.shape.minor());
+  const float gain = damping / (old.amplitude * moments.norm);
+  const float longest = 0.7F * std::sqrt(old.shape.minor());
+  const float dx = std::clamp(2 * gain * moments.x, -longest, longest);
+  const float dy = std::clamp(2 * gain * moments.y, -longest, longest);
+  source.measured = old.shape + (moments.second - old.shape * (moments.sum / 2)) * (4 * gain);
+
+  const float snr = source.snr(filter_sigma_);
+  const float doubt = source.split ? 200 : 12;
+  const float trust = square(snr) / (square(snr) + square(doubt));
+  const Shape inverse = old.shape.inverse();
+  Shape change = seeing_.star + (source.measured - seeing_.star) * trust - old.shape;
+  const float jump = std::abs(inverse.dot(change)) + change.spread() / old.shape.minor();
+  change = bounded(old.shape + change * std::min(1.0F, 1 / jump), source) - old.shape;
+  const float growth = moments.sum / (old.amplitude * moments.norm) - inverse.dot(change) / 4;
+  const Gaussian next{old.x + dx, old.y + dy, old.amplitude * (1 + std::clamp(growth, -0.7F, 2.0F)),
+                      old.shape + change};
+
+  const bool inside = next.x > -1 && next.x < static_cast<float>(pixels_.columns()) &&
+                      next.y > -1 && next.y < static_cast<float>(pixels_.rows());
+  if (!inside || !(snr > 1 && std::isfinite(next.flux()))) return remove(source);
+  // The squared size of the step, relative to the model.
+  const float moved =
+      square(growth) + inverse.form(dx, dy) / 2 +
+      square((change.spread() + std::abs(change.xx + change.yy) / 2) / old.shape.minor()) / 4;
+  const float unnoticed = std::max(0.5F / square(snr), square(0.003F));
+  source.settled = moved < 8 * unnoticed;
+  if (moved < unnoticed) return;
+  add_gaussian(pixels_, old, 1);
+  add_gaussian(pixels_, next, -1);
+  source.model = next;
+}
+
+/// The sum of the squared residuals under a model.
+float Fitter::misfit(const Gaussian& around) const {
+  const SkyPlane sky = sky_.at(around.x, around.y);
+  const Shape inverse = around.shape.inverse();
+  const auto span = [](float centre, float variance, Index size) {
+    const Index reach = std::lround(3 * std::sqrt(variance));
+    return Range{std::lround(centre), std::lround(centre) + 1}.widened(reach).within({0, size});
+  };
+  const Range rows = span(around.y, around.shape.yy, pixels_.rows());
+  const Range columns = span(around.x, around.shape.xx, pixels_.columns());
+  float sum = 0;
+  for (Index y = rows.begin; y < rows.end; ++y) {
+    for (Index x = columns.begin; x < columns.end; ++x) {
+      const float dx = static_cast<float>(x) - around.x;
+      const float dy = static_cast<float>(y) - around.y;
+      const float rest = pixels_(y, x) - sky.level - dx * sky.along_x - dy * sky.along_y;
+      if (!std::isnan(rest) && inverse.form(dx, dy) < 7) sum += square(rest);
+    }
+  }
+  return sum;
+}
+
+// Two equal stars 2s apart look like one whose variance is larger by s² along the line between
+// them.
+std::optional<Source> Fitter::split(Source& source, float odds) const {
+  const float snr = source.snr(filter_sigma_);
+  const Shape excess = (source.measured - seeing_.star) * (1 / square(seeing_.star.sigma()));
+  const bool elongated = excess.major() > std::max(0.3F, 12 / snr) &&
+                         excess.minor() < std::min(0.7F * excess.major(), 0.5F + 10 / snr);
+  if (!elongated || source.saturated() || source.gone || seeing_.measured == 0) return std::nullopt;
+
+  const Gaussian whole = source.model;
+  const float misfit_of_one = misfit(whole);
+  const float offset = std::min(std::sqrt(excess.major()), 2.0F) * seeing_.star.sigma();
+  std::array pair{source, source};
+  float side = 1;
+  for (Source& half : pair) {
+    half.split = true;
+    half.model = {whole.x + side * offset * std::cos(excess.angle()),
+                  whole.y + side * offset * std::sin(excess.angle()),
+                  whole.flux() / 2 / Gaussian{0, 0, 1, seeing_.star}.flux(), seeing_.star};
+    place(half);
+    side = -side;
+  }
+  remove(source);
+  for (int round = 0; round < 12 && !(round > 1 && pair[0].settled && pair[1].settled); ++round) {
+    for (Source& half : pair) step(half);
+  }
+
+  const auto stands = [&](const Source& half) {
+    return !half.gone && half.snr(filter_sigma_) > 1.3F * seeing_.threshold &&
+           half.model.amplitude > 0.08F * whole.amplitude &&
+           half.model.shape.minor() > 0.85F * seeing_.star.minor();
+  };
+  const float apart = seeing_.star.inverse().form(pair[0].model.x - pair[1].model.x,
+                                                  pair[0].model.y - pair[1].model.y);
+  // Two models always fit a little better than one, so they must remove much of what noise does not
+  // account for.
+  const float of_noise = 1.5F * 7 * pi * square(whole.shape.sigma() * pixel_noise(source));
+  if (stands(pair[0]) && stands(pair[1]) && apart > 1.5F &&
+      misfit(whole) < misfit_of_one - 0.5F * std::max(0.0F, misfit_of_one - of_noise) +
+                          2 * odds * square(pixel_noise(source))) {
+    source = pair[0];
+    return pair[1];
+  }
+  for (Source& half : pair) {
+    if (!half.gone) remove(half);
+  }
+  source.gone = false;
+  place(source);
+  return std::nullopt;
+}
+
+}  // namespace starling::stars

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "stars/seeing.hpp"
+#include "stars/sky.hpp"
+#include "stars/source.hpp"
+
+namespace starling::stars {
+
+/// Least squares for one source at a time. The pixels are the image less the models of all sources,
+/// so each is fitted with its neighbours out of the way.
+class Fitter {
+ public:
+  Fitter(View<float> pixels, const Sky& sky, const Seeing& seeing);
+
+  void place(const Source& source) const;
+  /// Gives the source's light back to the pixels.
+  void remove(Source& source) const;
+  /// One Gauss-Newton step in position, amplitude and shape.
+  void step(Source& source) const;
+
+  /// If two stars explain an elongated source better than one, makes it the first and returns the
+  /// second. `odds` is how much likelier a pair is beforehand, as a logarithm.
+  std::optional<Source> split(Source& source, float odds) const;
+
+ private:
+  Shape bounded(Shape shape, const Source& source) const;
+  float widest_variance(const Source& source) const;
+  float misfit(const Gaussian& around) const;
+  float pixel_noise(const Source& source) const;
+
+  View<float> pixels_;
+  const Sky& sky_;
+  const Seeing& seeing_;
+  float filter_sigma_;
+};
+
+}  // namespace starling::stars

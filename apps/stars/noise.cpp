@@ -1,0 +1,80 @@
+#include "stars/noise.hpp"
+
+namespace starling::stars {
+namespace {
+
+// Stars count for no more than `cap_sigmas`, and the mean of a Gaussian's |x| so capped is this.
+constexpr float cap_sigmas = 2;
+constexpr float capped_mean = 0.7809F;
+
+View<const float> every_nth_row(View<const float> view, Index step) {
+  return {view.data(), divide_up(view.rows(), step), view.columns(), view.stride() * step};
+}
+
+}  // namespace
+
+void Noise::cover(Index height, Index width, const Seeing& seeing, float least) {
+  // Three cells by three hold about a thousand independent values of the filtered image.
+  cells_.cover(height, width, std::max(32L, std::lround(25 * seeing.filter_sigma())));
+  sigmas_ = Grid<float>(cells_.rows.size(), cells_.columns.size(), 1e30F);
+  lines_ = Grid<float>(3, width + slack, 0);
+  row_step_ = std::max(1L, std::lround(1.5F * seeing.filter_sigma()));
+  least_ = least;
+  estimated_ = false;
+}
+
+void Noise::spread_row(int row, float factor) {
+  for (int column = 0; column < cells_.columns.size(); ++column) {
+    const Range cell = cells_.columns[column];
+    std::fill_n(&lines_(0, cell.begin), cell.size(), factor * sigmas_(row, column));
+  }
+}
+
+void Noise::add_up(View<const float> filtered, View<const float> flat, Index row_step, float cap) {
+  for (int row = 0; row < cells_.rows.size(); ++row) {
+    spread_row(row, cap);
+    sum_magnitudes(every_nth_row(filtered.part(cells_.rows[row]), row_step),
+                   every_nth_row(flat.part(cells_.rows[row]), row_step), &lines_(0, 0),
+                   &lines_(1, 0), &lines_(2, 0));
+    cells_.set_row(row, &lines_(1, 0), &lines_(2, 0));
+  }
+}
+
+void Noise::estimate(View<const float> filtered, View<const float> flat, float correction) {
+  // The early passes only bring the cap down, so they look at fewer rows.
+  const int passes = std::exchange(estimated_, true) ? 2 : 4;
+  for (int pass = 1; pass <= passes; ++pass) {
+    const bool last = pass == passes;
+    add_up(filtered, flat, last ? row_step_ : 3 * row_step_, cap_sigmas);
+    for (int row = 0; row < cells_.rows.size(); ++row) {
+      for (int column = 0; column < cells_.columns.size(); ++column) {
+        const float sigma = cells_.pooled_mean(row, column) / capped_mean * (last ? correction : 1);
+        sigmas_(row, column) = sigma > least_ ? sigma : least_;
+      }
+    }
+  }
+}
+
+float Noise::at(float x, float y) const {
+  const auto [left, right, across] = cells_.columns.locate(x);
+  const auto [top, bottom, down] = cells_.rows.locate(y);
+  const float share = std::clamp(across, 0.0F, 1.0F);
+  return mix(mix(sigmas_(top, left), sigmas_(top, right), share),
+             mix(sigmas_(bottom, left), sigmas_(bottom, right), share),
+             std::clamp(down, 0.0F, 1.0F));
+}
+
+std::vector<Pixel> Noise::maxima(View<const float> filtered, float sigmas) {
+  std::vector<Pixel> found;
+  for (int row = 0; row < cells_.rows.size(); ++row) {
+    const std::size_t before = found.size();
+    spread_row(row, sigmas);
+    find_maxima(filtered.part(cells_.rows[row]), &lines_(0, 0), found);
+    for (Pixel& pixel : std::span(found).subspan(before)) {
+      pixel.y += static_cast<int>(cells_.rows[row].begin);
+    }
+  }
+  return found;
+}
+
+}  // namespace starling::stars

@@ -1,0 +1,74 @@
+#include "stars/seams.hpp"
+
+namespace starling::stars {
+namespace {
+
+constexpr double widest_margin = 30;
+
+/// How far two tiles may differ on a star's centre. The fit cannot resolve two stars twice as far
+/// apart, so such a pair of sightings is one star.
+double margin_of(const Star& star) {
+  return std::clamp(0.2 * star.fwhm, 0.3, widest_margin);
+}
+
+bool precedes(const Sighting& first, const Sighting& second) {
+  return std::pair(first.star.y, first.star.x) < std::pair(second.star.y, second.star.x);
+}
+
+}  // namespace
+
+std::optional<Sighting> sight(const Star& star, Region tile) {
+  const auto depth = [](double position, Range range) {
+    return std::min(position + 0.5 - static_cast<double>(range.begin),
+                    static_cast<double>(range.end) - 0.5 - position);
+  };
+  const double inside = std::min(depth(star.x, tile.columns), depth(star.y, tile.rows));
+  if (inside < -margin_of(star)) return std::nullopt;
+  return Sighting{star, inside < 3 * margin_of(star) ? 1 : 0};
+}
+
+void sort_by_position(std::span<Sighting> sightings) {
+  std::ranges::stable_sort(sightings, precedes);
+}
+
+std::vector<Star> Stitcher::add(Range rows, std::span<const Sighting> sightings) {
+  const auto old = std::ssize(pending_);
+  pending_.insert(pending_.end(), sightings.begin(), sightings.end());
+  std::ranges::inplace_merge(pending_, pending_.begin() + old, precedes);
+
+  std::vector<Sighting*> seam;
+  for (Sighting& sighting : pending_) {
+    if (sighting.on_seam != 0) seam.push_back(&sighting);
+  }
+  constexpr std::int64_t twin = -1;
+  for (auto first = seam.begin(); first != seam.end(); ++first) {
+    const Star& one = (*first)->star;
+    for (auto second = first + 1;
+         second != seam.end() && (*second)->star.y - one.y < 2 * widest_margin; ++second) {
+      const Star& other = (*second)->star;
+      const double reach = margin_of(one) + margin_of(other);
+      if (std::abs(one.x - other.x) > reach || std::hypot(one.x - other.x, one.y - other.y) > reach)
+        continue;
+      // The tile that saw more of a large star measured more light.
+      (*(one.flux >= other.flux ? second : first))->on_seam = twin;
+    }
+  }
+  std::erase_if(pending_, [&](const Sighting& sighting) { return sighting.on_seam == twin; });
+  return release(static_cast<double>(rows.end) - 3 * widest_margin - 1);
+}
+
+std::vector<Star> Stitcher::finish() {
+  return release(std::numeric_limits<double>::infinity());
+}
+
+std::vector<Star> Stitcher::release(double above) {
+  std::vector<Star> stars;
+  for (const Sighting& sighting : pending_) {
+    if (sighting.star.y >= above) break;
+    stars.push_back(sighting.star);
+  }
+  pending_.erase(pending_.begin(), pending_.begin() + std::ssize(stars));
+  return stars;
+}
+
+}  // namespace starling::stars

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "io/catalog.hpp"
+#include "stars/region.hpp"
+
+namespace starling::stars {
+
+/// A star as one tile saw it.
+struct Sighting {
+  Star star;
+  std::int64_t on_seam =
+      0;  ///< Whether it is so near the tile's border that another may report it.
+};
+
+/// How a tile reports a star of the whole image's coordinates, if it is the tile's to report. Two
+/// tiles can differ slightly on where a star is, so both report one near their seam.
+std::optional<Sighting> sight(const Star& star, Region tile);
+
+/// Joins the sightings of band after band into one list, sorted by y and then x, with each star
+/// once.
+class Stitcher {
+ public:
+  /// Returns the stars that no later band can change or precede.
+  std::vector<Star> add(Range rows, std::span<const Sighting> sightings);
+  std::vector<Star> finish();
+
+ private:
+  std::vector<Star> release(double above);
+
+  std::vector<Sighting> pending_;
+};
+
+/// Sorts by y and then x.
+void sort_by_position(std::span<Sighting> sightings);
+
+}  // namespace starling::stars

@@ -1,0 +1,89 @@
+#include "stars/sky.hpp"
+
+#include "stars/median.hpp"
+
+namespace starling::stars {
+
+void Sky::cover(Index height, Index width, Index cell) {
+  cells_.cover(height, width, cell);
+  levels_.reshape(cells_.rows.size(), cells_.columns.size());
+  lines_ = Grid<float>(2, width + slack, 0);
+  columns_.clear();
+  for (Index x = 0; x < width; ++x)
+    columns_.push_back(cells_.columns.locate(static_cast<float>(x)));
+}
+
+void Sky::estimate(View<const float> pixels) {
+  for (int row = 0; row < cells_.rows.size(); ++row) {
+    sum_columns(pixels.part(cells_.rows[row]), &lines_(0, 0), &lines_(1, 0));
+    cells_.set_row(row, &lines_(0, 0), &lines_(1, 0));
+  }
+  has_blanks_ = false;
+  for (int row = 0; row < cells_.rows.size(); ++row) {
+    for (int column = 0; column < cells_.columns.size(); ++column) {
+      const auto area = static_cast<float>(cells_.rows[row].size() * cells_.columns[column].size());
+      const float count = cells_.counts(row, column);
+      has_blanks_ = has_blanks_ || count < area;
+      levels_(row, column) =
+          2 * count > area ? cells_.sums(row, column) / count : cells_.pooled_mean(row, column);
+    }
+  }
+  restore_curvature();
+}
+
+// Averaging over a cell and joining the means by lines both flatten a curved sky, together by an
+// eighth of its second difference.
+void Sky::restore_curvature() {
+  const View<float> means = cells_.sums.view();
+  copy(levels_.view(), means);
+  const auto bend = [](float before, float centre, float after) {
+    const float difference = before - 2 * centre + after;
+    return std::isnan(difference) ? 0 : difference;
+  };
+  for (Index row = 0; row < means.rows(); ++row) {
+    for (Index column = 0; column < means.columns(); ++column) {
+      const float mean = means(row, column);
+      float curvature = 0;
+      if (row > 0 && row + 1 < means.rows())
+        curvature += bend(means(row - 1, column), mean, means(row + 1, column));
+      if (column > 0 && column + 1 < means.columns())
+        curvature += bend(means(row, column - 1), mean, means(row, column + 1));
+      levels_(row, column) = mean - curvature * 0.125F;
+    }
+  }
+}
+
+SkyPlane Sky::at(float x, float y) const {
+  const auto [left, right, across] = cells_.columns.locate(x);
+  const auto [top, bottom, down] = cells_.rows.locate(y);
+  const float above = mix(levels_(top, left), levels_(top, right), across);
+  const float below = mix(levels_(bottom, left), levels_(bottom, right), across);
+  const float rise = mix(levels_(top, right) - levels_(top, left),
+                         levels_(bottom, right) - levels_(bottom, left), down);
+  return {mix(above, below, down), rise / cells_.columns.spacing(),
+          (below - above) / cells_.rows.spacing()};
+}
+
+float Sky::typical_level() const {
+  std::vector<float> levels(levels_.values().begin(), levels_.values().end());
+  std::erase_if(levels, [](float level) { return std::isnan(level); });
+  return median(std::move(levels));
+}
+
+void Sky::subtract(View<const float> pixels, View<float> flat) {
+  // The even and the odd row of cells in use, each drawn out to the tile's width.
+  int drawn = -1;
+  for (Index y = 0; y < pixels.rows(); ++y) {
+    const auto [top, bottom, down] = cells_.rows.locate(static_cast<float>(y));
+    while (drawn < bottom) {
+      ++drawn;
+      const float* levels = &levels_(drawn, 0);
+      std::ranges::transform(columns_, &lines_(drawn % 2, 0), [&](const CellAxis::Between& at) {
+        return mix(levels[at.first], levels[at.second], at.share);
+      });
+    }
+    subtract_sky(pixels.row(y), &lines_(top % 2, 0), &lines_(bottom % 2, 0), down, &flat(y, 0));
+  }
+}
+
+}  // namespace starling::stars

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "stars/cells.hpp"
+#include "stars/pixel_kernels.hpp"
+
+namespace starling::stars {
+
+/// The light behind the stars of a tile: the means of small cells, joined by straight lines. The
+/// stars bias it until their models have been taken out of the pixels.
+class Sky {
+ public:
+  void cover(Index height, Index width, Index cell);
+  void estimate(View<const float> pixels);
+
+  SkyPlane at(float x, float y) const;
+  /// The median over the tile.
+  float typical_level() const;
+  bool has_blanks() const { return has_blanks_; }
+  /// Writes the pixels less the sky, and zero for a blank.
+  void subtract(View<const float> pixels, View<float> flat);
+
+ private:
+  void restore_curvature();
+
+  CellTotals cells_;
+  Grid<float> levels_;
+  std::vector<CellAxis::Between> columns_;
+  Grid<float> lines_;  // two rows of scratch
+  bool has_blanks_ = false;
+};
+
+}  // namespace starling::stars

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <deque>
+
+#include "io/catalog.hpp"
+#include "io/image_writer.hpp"
+#include "stars/region.hpp"
+
+namespace starling::stars {
+
+/// Writes a 0/255 mask with a disc for each star, whose radius is the star's FWHM.
+class StarMask {
+ public:
+  StarMask(OutputFile& file, Region region);
+
+  /// Stars come in order of y.
+  void add(std::span<const Star> stars);
+  void finish();
+
+ private:
+  Range next_rows() const;
+  void write_band();
+
+  std::string path_;
+  Region region_;
+  Index band_rows_;
+  std::unique_ptr<ImageWriter> writer_;
+  Index top_;
+  std::deque<Star> stars_;
+  Grid<std::uint8_t> band_;
+};
+
+}  // namespace starling::stars
