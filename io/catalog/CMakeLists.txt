@@ -1,1 +1,18 @@
-target_sources(starling_io PRIVATE catalog_writer.cpp csv.cpp fits_table.cpp regions.cpp sky_coordinates.cpp)
+find_package(pugixml REQUIRED)
+find_package(TIFF REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(STARLING_WCSLIB wcs REQUIRED)
+
+target_sources(
+  starling_io
+  PRIVATE avm.cpp
+          catalog_writer.cpp
+          csv.cpp
+          fits_header.cpp
+          fits_table.cpp
+          regions.cpp
+          sky_coordinates.cpp
+          wcs.cpp
+          xmp.cpp)
+target_link_libraries(starling_io PRIVATE pugixml::pugixml TIFF::TIFF ZLIB::ZLIB ${STARLING_WCSLIB}
+                                          FastFloat::fast_float)

@@ -9,12 +9,12 @@ namespace {
 constexpr std::size_t batch_stars = 1024;
 constexpr std::size_t write_bytes = 128 << 10;
 
-std::unique_ptr<CatalogFormat> format_of(const std::string& path, bool has_sky) {
+std::unique_ptr<CatalogFormat> format_of(const std::string& path, const SkyCoordinates* sky) {
   const std::string extension = extension_of(path);
   // No extension, as in /dev/stdout, means plain text.
-  if (extension == ".csv" || extension.empty()) return make_csv_format(has_sky);
+  if (extension == ".csv" || extension.empty()) return make_csv_format(sky != nullptr);
   if (extension == ".fits" || extension == ".fit" || extension == ".fts") {
-    return make_fits_table_format(has_sky);
+    return make_fits_table_format(sky);
   }
   if (extension == ".reg") return make_regions_format();
   throw InputError(fmt::format(
@@ -27,7 +27,7 @@ class StreamedCatalog final : public CatalogWriter {
   StreamedCatalog(OutputFile& file, const SkyCoordinates* sky)
       : file_(file),
         sky_(sky),
-        format_(format_of(file.path(), sky != nullptr)),
+        format_(format_of(file.path(), sky)),
         pending_(format_->header(0)) {}
 
   void append(std::span<const Star> stars) override {

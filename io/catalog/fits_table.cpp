@@ -66,8 +66,8 @@ char* put_big_endian(char* bytes, Values... values) {
 /// An empty primary HDU and one binary table.
 class FitsTableFormat final : public CatalogFormat {
  public:
-  explicit FitsTableFormat(bool has_sky)
-      : has_sky_(has_sky), columns_(std::span(all_columns).first(has_sky ? 10 : 8)) {
+  explicit FitsTableFormat(const SkyCoordinates* sky)
+      : sky_(sky), columns_(std::span(all_columns).first(sky != nullptr ? 10 : 8)) {
     for (const Column& column : columns_) row_bytes_ += column.form == "D" ? 8 : 4;
   }
 
@@ -89,7 +89,7 @@ class FitsTableFormat final : public CatalogFormat {
       const Star& star = stars[row];
       end = put_big_endian(end, star.x, star.y, star.flux, star.peak, star.snr, star.fwhm,
                            star.elongation, star.flags);
-      if (has_sky_) end = put_big_endian(end, positions[row].ra, positions[row].dec);
+      if (sky_ != nullptr) end = put_big_endian(end, positions[row].ra, positions[row].dec);
     }
   }
 
@@ -116,19 +116,23 @@ class FitsTableFormat final : public CatalogFormat {
       ++number;
     }
     table.put_text("EXTNAME", "STARS");
-    if (has_sky_) table.put_text("RADESYS", "ICRS");
+    if (sky_ != nullptr) {
+      const auto [system, equinox] = sky_->frame();
+      table.put_text("RADESYS", fmt::format("{:.8}", system));
+      if (equinox != 0) table.put("EQUINOX", fmt::format("{:#.8G}", equinox));
+    }
     return table;
   }
 
-  bool has_sky_;
+  const SkyCoordinates* sky_;
   std::span<const Column> columns_;
   int row_bytes_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<CatalogFormat> make_fits_table_format(bool has_sky) {
-  return std::make_unique<FitsTableFormat>(has_sky);
+std::unique_ptr<CatalogFormat> make_fits_table_format(const SkyCoordinates* sky) {
+  return std::make_unique<FitsTableFormat>(sky);
 }
 
 }  // namespace starling

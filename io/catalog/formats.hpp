@@ -20,7 +20,7 @@ class CatalogFormat {
 };
 
 std::unique_ptr<CatalogFormat> make_csv_format(bool has_sky);
-std::unique_ptr<CatalogFormat> make_fits_table_format(bool has_sky);
+std::unique_ptr<CatalogFormat> make_fits_table_format(const SkyCoordinates* sky);
 std::unique_ptr<CatalogFormat> make_regions_format();
 
 }  // namespace starling
