@@ -1,0 +1,222 @@
+"""The ra and dec of FITS images are astropy's, and the catalogues open in astropy."""
+
+import numpy as np
+import pytest
+from astrometry import (
+    assert_warned_and_without_sky,
+    assert_within_a_hundredth_pixel,
+    catalogue,
+    star_field,
+)
+from astropy.coordinates import SkyCoord
+from astropy.io import fits
+from astropy.table import Table
+from astropy.wcs import WCS
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+pytestmark = pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")
+
+PLACE = {"CRVAL1": 359.99, "CRVAL2": 41.3, "CRPIX1": 80.5, "CRPIX2": 33.0}
+CD = {"CD1_1": -2e-4, "CD1_2": 1.1e-4, "CD2_1": 1e-4, "CD2_2": 2.1e-4}
+CDELT = {"CDELT1": -2e-4, "CDELT2": 3e-4}
+SIP = {"A_ORDER": 3, "B_ORDER": 3, "A_2_0": 2e-4, "A_1_2": 1e-6, "B_0_2": -3e-4, "B_1_1": 1e-4}
+TPV = {"PV1_0": 1e-4, "PV1_1": 1.01, "PV1_4": 0.9, "PV1_7": 5.0, "PV2_1": 0.99, "PV2_5": -0.8}
+
+
+def axes(projection, longitude="RA--", latitude="DEC-"):
+    return {**PLACE, "CTYPE1": f"{longitude}-{projection}", "CTYPE2": f"{latitude}-{projection}"}
+
+
+TAN = {**axes("TAN"), **CD}
+HEADERS = {
+    "TAN": TAN,
+    "CROTA": {**axes("TAN"), **CDELT, "CROTA2": 33.0, "EQUINOX": 2000.0},
+    "PC": {**axes("SIN"), **CDELT, "PC1_1": 0.8, "PC1_2": 0.6, "PC2_1": -0.6, "PC2_2": 0.8},
+    "SIP": {**axes("TAN-SIP"), **CD, **SIP},
+    "SIP without its suffix": {**TAN, **SIP},
+    "SIP with swapped axes": {**axes("TAN-SIP", "DEC-", "RA--"), **CD, **SIP, "CRVAL1": -20.0},
+    "SIP and TPV, of which SIP counts": {**axes("TAN-SIP"), **CD, **SIP, **TPV},
+    "TPV": {**axes("TPV"), **CD, **TPV},
+    "ZPN": {**axes("ZPN"), **CD, "PV2_1": 1.0, "PV2_3": 4e4},
+    "NCP": {**axes("NCP"), **CD},
+    "CAR": {**axes("CAR"), "CDELT1": -1.0, "CDELT2": 1.0, "CRVAL1": -30.0, "CRVAL2": 0.0},
+    "swapped axes": {**axes("TAN", "DEC-", "RA--"), **CD, "CRVAL1": -20.0},
+    "arcseconds": {**TAN, "CUNIT1": "arcsec", "CUNIT2": "arcsec", "CD1_1": -1.0, "CD2_2": 1.0},
+    "DEGREES": {**TAN, "CUNIT1": "DEGREES", "CUNIT2": "Degree"},
+    "an alternative": {**TAN, "CTYPE1A": "GLON-CAR", "CTYPE2A": "GLAT-CAR", "CRVAL1A": 5.0},
+}
+
+
+def save(starling, cards, name="field.fits"):
+    fits.writeto(starling.folder / name, star_field(), fits.Header(cards), overwrite=True)
+    return name
+
+
+def assert_agrees(starling, image, cards, *options):
+    table, warnings = catalogue(starling, image, *options)
+    wcs = WCS(fits.Header(cards))
+    world = wcs.all_pix2world(table["x"], table["y"], 0)
+    assert_within_a_hundredth_pixel(table, world[wcs.wcs.lng], world[wcs.wcs.lat], wcs)
+    return table, warnings
+
+
+@pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=[pytest.mark.arm] * (kind == "SIP")) for kind in HEADERS]
+)
+def test_every_kind_of_header_agrees_with_astropy(starling, kind):
+    assert assert_agrees(starling, save(starling, HEADERS[kind]), HEADERS[kind])[1] == ""
+
+
+@settings(
+    max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+@given(
+    st.sampled_from(["TAN", "SIN", "ARC", "STG", "ZEA", "AIT", "MOL", "CEA", "MER", "SFL", "HPX"]),
+    st.floats(-180, 360),
+    st.floats(-90, 90),
+    st.floats(-180, 180),
+    st.floats(-6, -1),
+)
+def test_any_pointing_agrees_with_astropy(starling, projection, ra, dec, angle, log_scale):
+    cards = {**axes(projection), "CRVAL1": ra, "CRVAL2": dec, "CROTA2": angle}
+    cards |= {"CDELT1": -(10**log_scale), "CDELT2": 10**log_scale}
+    assert_agrees(starling, save(starling, cards), cards)
+
+
+def test_scamps_terms_under_the_name_tan_are_tpv(starling):
+    assert_agrees(starling, save(starling, {**TAN, **TPV}), HEADERS["TPV"])
+
+
+def test_a_digitized_sky_survey_plate_solution_agrees_with_astropy(starling):
+    cards = {"PLTRAH": 0, "PLTRAM": 42, "PLTRAS": 5.2, "PLTDECSN": "-", "PLTDECD": 40}
+    cards |= {"PLTDECM": 16, "PLTDECS": 3.0, "XPIXELSZ": 25.28, "YPIXELSZ": 25.28}
+    cards |= {"CNPIX1": 8000, "CNPIX2": 3000, "PPO3": 177500.0, "PPO6": 177500.0}
+    cards |= {f"AMD{axis}{term}": 0.0 for axis in "XY" for term in range(1, 14)}
+    cards |= {"AMDX1": 67.2, "AMDX2": 0.3, "AMDX4": 1e-4, "AMDY1": 67.2, "AMDY2": -0.3}
+    assert_agrees(starling, save(starling, cards), cards)
+
+
+@pytest.mark.parametrize("name", ["many.fits", "many.fits.gz"])
+def test_each_hdu_has_its_own_coordinates_whether_tiled_or_gzipped(starling, name):
+    hdus = [
+        fits.PrimaryHDU(),
+        fits.table_to_hdu(Table({"a": np.arange(999)})),
+        fits.CompImageHDU(star_field(), fits.Header(HEADERS["SIP"])),
+        fits.ImageHDU(star_field(), fits.Header(HEADERS["CROTA"])),
+    ]
+    fits.HDUList(hdus).writeto(starling.folder / name)
+    assert_agrees(starling, name, HEADERS["SIP"])
+    assert_agrees(starling, name, HEADERS["CROTA"], "--hdu", 3)
+
+
+def test_an_extension_inherits_the_primary_header_if_it_says_so(starling):
+    image = fits.ImageHDU(star_field(), fits.Header({"INHERIT": True}))
+    fits.HDUList([fits.PrimaryHDU(header=fits.Header(TAN)), image]).writeto(starling.folder / "a")
+    assert_agrees(starling, "a", TAN)
+
+
+@pytest.mark.parametrize("kind", ["SIP", "TPV", "CROTA"])
+def test_the_third_axis_of_a_cube_does_not_matter(starling, kind):
+    header = fits.Header({**HEADERS[kind], "CTYPE3": "VELO-LSR", "CDELT3": 0.0, "CUNIT3": "?"})
+    fits.writeto(starling.folder / "cube.fits", np.stack([star_field()] * 3), header)
+    assert_agrees(starling, "cube.fits", HEADERS[kind])
+
+
+def test_a_region_keeps_the_coordinates_of_the_whole(starling):
+    assert_agrees(starling, save(starling, TAN), TAN, "--region", "50,30,150,90")
+
+
+def test_fortran_exponents_and_quoted_numbers_are_read(starling):
+    path = starling.folder / save(starling, {**TAN, "CRVAL2": "41.3"})
+    path.write_bytes(path.read_bytes().replace(b" -0.0002", b"-2.0D-04"))
+    assert_agrees(starling, path, TAN)
+
+
+@pytest.mark.parametrize(
+    "letter, frame", [("G", "galactic"), ("S", "supergalactic"), ("E", "barycentricmeanecliptic")]
+)
+def test_other_longitudes_and_latitudes_become_icrs(starling, letter, frame):
+    cards = {**axes("CAR", f"{letter}LON", f"{letter}LAT"), "CDELT1": -1e-5, "CDELT2": 1e-5}
+    table, _ = catalogue(starling, save(starling, cards))
+    wcs = WCS(fits.Header(cards))
+    icrs = SkyCoord(*wcs.all_pix2world(table["x"], table["y"], 0), unit="deg", frame=frame).icrs
+    assert_within_a_hundredth_pixel(table, icrs.ra.deg, icrs.dec.deg, wcs)
+    assert table.meta["RADESYS"] == "ICRS"
+
+
+@pytest.mark.parametrize("old", [{"EQUINOX": 1950.0}, {"EPOCH": 1950}, {"EQUINOX": "B1950"}])
+def test_an_old_equinox_is_kept_labelled_and_warned_of(starling, old):
+    table, warnings = assert_agrees(starling, save(starling, {**TAN, **old}), TAN)
+    assert (table.meta["RADESYS"], table.meta["EQUINOX"]) == ("FK4", 1950)
+    assert "FK4 of equinox 1950" in warnings
+
+
+def test_lookup_tables_are_left_out_with_a_warning(starling):
+    cards = {**HEADERS["SIP"], "CPDIS1": "Lookup", "DP1": "EXTVER: 1", "D2IMDIS1": "Lookup"}
+    assert "lookup tables" in assert_agrees(starling, save(starling, cards), HEADERS["SIP"])[1]
+
+
+def test_stars_off_the_sky_have_no_position(starling):
+    cards = {**axes("SIN"), "CDELT1": -1.0, "CDELT2": 1.0}
+    table, _ = catalogue(starling, save(starling, cards))
+    off_sky = np.isnan(WCS(fits.Header(cards)).all_pix2world(table["x"], table["y"], 0)[0])
+    assert 0 < off_sky.sum() < len(table)
+    assert (np.isnan(table["ra"]) == off_sky).all()
+
+
+@pytest.mark.parametrize(
+    "cards, cause",
+    [
+        (axes("TAN"), "no CD matrix or CDELT"),
+        ({key: value for key, value in TAN.items() if key != "CRVAL1"}, "no CRVAL1"),
+        ({**TAN, "CRVAL2": "+41:18:00"}, "CRVAL2 is not a number"),
+        ({**TAN, **dict.fromkeys(CD, 0.0)}, "invalid"),
+        ({**axes("XYZ"), **CD}, "XYZ"),
+        ({**axes("TAB"), **CD}, "-TAB"),
+        ({**TAN, "CTYPE2": "FREQ"}, "only one axis"),
+        ({**axes("TAN", "HPLN", "HPLT"), **CD}, "HPLN and HPLT"),
+    ],
+)
+def test_an_unusable_wcs_gives_a_warning_and_no_positions(starling, cards, cause):
+    assert_warned_and_without_sky(starling, save(starling, cards), cause)
+
+
+@pytest.mark.parametrize("cards", [{}, {**TAN, "CTYPE1": "LAMBDA", "CTYPE2": "ANGLE"}])
+def test_an_image_that_is_not_of_the_sky_needs_no_warning(starling, cards):
+    table, warnings = catalogue(starling, save(starling, cards))
+    assert "ra" not in table.colnames and warnings == ""
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "images/sdss_r_f32.fits",
+        "images/2mass_gc_k_crowded_i16.fits",
+        "formats/1904-66_AZP.fits",
+        "formats/comp.fits",
+    ],
+)
+def test_real_images_agree_with_astropy(starling, shared, name):
+    path = shared / "data" / name
+    assert_agrees(starling, path, fits.getdata(path, header=True)[1])
+
+
+def test_astropy_reads_the_same_stars_from_csv_and_fits(starling):
+    table, _ = catalogue(starling, save(starling, TAN))
+    starling.json("stars", "field.fits", "--catalog", "found.csv", ranks=2)
+    text = Table.read(starling.folder / "found.csv")
+    assert text.colnames == table.colnames
+    assert ",".join(text.colnames) == "x,y,flux,peak,snr,fwhm,elongation,flags,ra,dec"
+    rounding = {"x": 5e-4, "y": 5e-4, "snr": 5e-3, "fwhm": 5e-4, "elongation": 5e-4}
+    for name in text.colnames:
+        written = text[name].astype(table[name].dtype)
+        assert np.abs(written - table[name]).max() <= 1.01 * rounding.get(name, 5e-10)
+    with fits.open(starling.folder / "found.fits") as hdus:
+        hdus.verify("exception")
+
+
+def test_an_empty_catalogue_opens_too(starling):
+    fits.writeto(starling.folder / "flat.fits", np.ones((64, 64), np.float32), fits.Header(TAN))
+    table, _ = catalogue(starling, "flat.fits")
+    assert len(table) == 0 and table["ra"].unit == "deg"
