@@ -80,9 +80,7 @@ void Transport::accept(std::int32_t status) {
 }
 
 std::optional<Transport::Failure> Transport::receive_failure() {
-  // One probe may only fetch the message, which the next then finds.
-  std::optional<int> from = probe(Channel::failure);
-  if (!from) from = probe(Channel::failure);
+  const std::optional<int> from = probe(Channel::failure);
   if (!from) return std::nullopt;
   Bytes bytes(longest_message + 64);
   MPI_Recv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, *from,

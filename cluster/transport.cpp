@@ -22,7 +22,7 @@ void pause_after(double waited) {
   } else if (waited < 10e-3) {
     std::this_thread::yield();
   } else {
-    std::this_thread::sleep_for(50us);
+    std::this_thread::sleep_for(waited < 0.1 ? 50us : 200us);
   }
 }
 
@@ -127,7 +127,10 @@ std::optional<int> Transport::next_sender(Channel channel) {
 std::optional<int> Transport::probe(Channel channel) {
   int waiting = 0;
   MPI_Status status;
-  MPI_Iprobe(MPI_ANY_SOURCE, static_cast<int>(channel), MPI_COMM_WORLD, &waiting, &status);
+  // One probe may only fetch the message, which the next then finds.
+  for (int tries = 0; tries < 2 && waiting == 0; ++tries) {
+    MPI_Iprobe(MPI_ANY_SOURCE, static_cast<int>(channel), MPI_COMM_WORLD, &waiting, &status);
+  }
   return waiting != 0 ? std::optional(status.MPI_SOURCE) : std::nullopt;
 }
 

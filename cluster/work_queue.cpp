@@ -11,6 +11,7 @@ namespace starling {
 namespace {
 
 using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
 constexpr int tasks_per_rank = 2;                      // one in hand and one on its way
 constexpr Index most_bytes_leaving = Index{32} << 20;  // rank 0 packs no more beyond this
@@ -30,14 +31,21 @@ class Desk {
   /// The computing thread's whole part.
   void work_through(const WorkQueue& queue) {
     for (Parcel next = take_task(); next.task.item != no_more_work; next = take_task()) {
-      put(results_, {next.task, queue.work(next.task, std::move(next.bytes))});
+      const Clock::time_point started = Clock::now();
+      Bytes result = queue.work(next.task, std::move(next.bytes));
+      last_task_took_ = Clock::now() - started;
+      put(results_, {next.task, std::move(result)});
     }
   }
 
-  /// Waits a moment for a result.
-  std::optional<Parcel> take_result(std::chrono::microseconds patience) {
+  /// Waits a moment for a result. Messages move only while this thread is awake, but each waking
+  /// costs the computation time. A few times a task is enough to have the next one there.
+  std::optional<Parcel> take_result(bool is_sending) {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, patience, [&] { return !results_.empty(); });
+    const Clock::duration rest =
+        idle_since_ ? (Clock::now() - *idle_since_) / 8 : last_task_took_.load() / 3;
+    changed_.wait_for(lock, std::clamp<Clock::duration>(rest, 50us, is_sending ? 250us : 3ms),
+                      [&] { return !results_.empty(); });
     return results_.empty() ? std::nullopt : std::optional(pop(results_));
   }
 
@@ -65,7 +73,9 @@ class Desk {
   Parcel take_task() {
     const PhaseScope phase(Phase::wait);
     std::unique_lock lock(mutex_);
+    idle_since_ = Clock::now();
     changed_.wait(lock, [&] { return !tasks_.empty(); });
+    idle_since_.reset();
     return pop(tasks_);
   }
 
@@ -73,6 +83,8 @@ class Desk {
   std::condition_variable changed_;
   std::deque<Parcel> tasks_;
   std::deque<Parcel> results_;
+  std::optional<Clock::time_point> idle_since_;
+  std::atomic<Clock::duration> last_task_took_{1ms};
 };
 
 /// Parcels between ranks. Sending never waits, so two ranks cannot wait for each other.
@@ -106,9 +118,6 @@ class Post {
     for (const Leaving& leaving : leaving_) bytes += Index{sizeof(Label)} + leaving.label[2];
     return bytes;
   }
-
-  /// How long the background thread may sleep: transfers move only while it is awake.
-  std::chrono::microseconds patience() { return progress() > 0 ? 50us : 500us; }
 
   void flush() {
     for (Leaving& leaving : leaving_) transport_.wait(leaving.requests);
@@ -190,8 +199,8 @@ void lead(const WorkQueue& queue, int ranks, Desk& desk, Post& post) {
                 : post.send(std::move(parcel), rank, Channel::task);
     }
     const std::optional<int> sender = post.next_sender(Channel::result);
-    if (auto result =
-            sender ? post.receive(*sender, Channel::result) : desk.take_result(post.patience())) {
+    if (auto result = sender ? post.receive(*sender, Channel::result)
+                             : desk.take_result(post.progress() > 0)) {
       dealer.note_result(sender.value_or(0));
       early_results.emplace(result->task.item, std::move(result->bytes));
     }
@@ -208,7 +217,7 @@ void follow(Desk& desk, Post& post) {
       Parcel parcel = post.receive(0, Channel::task);
       if (parcel.task.item == no_more_work) return;
       desk.put_task(std::move(parcel));
-    } else if (auto result = desk.take_result(post.patience())) {
+    } else if (auto result = desk.take_result(post.progress() > 0)) {
       post.send(std::move(*result), 0, Channel::result);
     }
   }
