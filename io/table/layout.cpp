@@ -151,12 +151,13 @@ bool holds_units(const SampleRow& row) {
   constexpr std::array units{"kg", "g",    "m",   "cm",   "mm",   "km",   "au",     "pc",   "kpc",
                              "s",  "msun", "m/s", "cm/s", "km/s", "au/d", "au/day", "au/yr"};
   const auto is_unit = [&](std::string_view cell) {
-    return cell.starts_with('(') || cell.starts_with('[') ||
+    return ((cell.starts_with('(') || cell.starts_with('[')) && !resembles_value(cell)) ||
            std::ranges::find(units, key_of(cell)) != units.end();
   };
-  return 2 * std::ranges::count_if(row.cells, is_unit) > row.filled &&
-         std::ranges::none_of(row.cells,
-                              [](auto cell) { return parse_number<double>(cell).has_value(); });
+  // A dash stands for no unit, but beside a name it is a missing value.
+  const Index known = std::ranges::count_if(row.cells, is_unit);
+  return known + std::ranges::count(row.cells, "-") == row.filled ||
+         (2 * known > row.filled && row.values == 0);
 }
 
 /// Sorts a sample's rows into titles, a header and values.

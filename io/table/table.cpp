@@ -12,12 +12,11 @@ namespace {
 
 using table::excerpt;
 
-/// Whether the comma in a number could as well stand between thousands, as in 12,345.
-bool may_group_thousands(std::string_view cell) {
-  const std::size_t first = cell.find_first_of("0123456789,");
-  const std::size_t comma = cell.find(',');
-  return cell[first] != '0' && comma > first && comma - first <= 3 && cell.size() == comma + 4 &&
-         cell.find_first_of("eE") == std::string_view::npos;
+/// Whether the mark at `place` could as well stand between thousands, as in 12,345 or 12.345.
+bool may_group_thousands(std::string_view cell, std::size_t place) {
+  if (cell.size() != place + 4 || cell.find_first_of("eED") != std::string_view::npos) return false;
+  const std::size_t first = cell.find_first_of("0123456789");
+  return first < place && place - first <= 3 && cell[first] != '0';
 }
 
 std::string_view objection_to(std::string_view cell) {
@@ -45,7 +44,7 @@ class TableReader::State {
   bool next() {
     do {
       if (!next_line()) {
-        if (!doubt_.empty()) throw InputError(doubt_);
+        refuse_unsettled_commas();
         return false;
       }
     } while (row_.comment || row_.blank());
@@ -63,12 +62,8 @@ class TableReader::State {
       throw InputError(message(
           column, fits_double ? "is too large for single precision" : "is not a finite number"));
     }
-    for (const char letter : written) {
-      if (letter == '.' || letter == ',') {
-        note_mark(letter, column);
-        break;
-      }
-    }
+    const auto mark = std::ranges::find_if(written, [](char c) { return c == '.' || c == ','; });
+    if (mark != written.end()) note_mark(column, static_cast<std::size_t>(mark - written.begin()));
     return *value;
   }
 
@@ -128,35 +123,46 @@ class TableReader::State {
     }
   }
 
-  /// A table has one decimal mark. Only a semicolon between the cells, or a number that cannot be
-  /// read otherwise, shows that a comma is that mark.
-  void note_mark(char mark, Index column) {
-    if (mark_ == 0) {
-      mark_ = mark;
-      first_marked_ = fmt::format("\"{}\" on line {}", excerpt(cell(column)), line_);
-      if (mark == ',' && layout_.separator != ';') {
-        doubt_ = message(column,
-                         "may have a decimal comma or a thousands separator; write the numbers "
-                         "with decimal points and no thousands separators");
-      }
+  /// Keeps what the numbers show about each mark, and refuses 1.234 beside a comma or the reverse.
+  void note_mark(Index column, std::size_t place) {
+    const std::string_view written = cell(column);
+    Mark& mark = written[place] == ',' ? comma_ : point_;
+    if (mark.first.empty()) mark.first = fmt::format("\"{}\" on line {}", excerpt(written), line_);
+    if (!may_group_thousands(written, place)) {
+      mark.proven = true;
+    } else if (mark.doubt.empty()) {
+      mark.doubt =
+          message(column, fmt::format("may have a decimal {} or a thousands separator", mark.name));
     }
-    if (mark != mark_) {
-      throw InputError(message(
-          column, fmt::format("has a {} where {} has a {}; use one decimal mark throughout, and "
-                              "no thousands separators",
-                              mark == '.' ? "point" : "comma", first_marked_,
-                              mark == '.' ? "comma" : "point")));
+    for (const auto& [one, other] : {std::pair(&point_, &comma_), std::pair(&comma_, &point_)}) {
+      if (one->doubt.empty() || other->first.empty()) continue;
+      throw InputError(fmt::format(
+          "{}, as {} has a {}; use one decimal mark throughout, and no thousands separators",
+          one->doubt, other->first, other->name));
     }
-    if (!doubt_.empty() && !may_group_thousands(cell(column))) doubt_.clear();
   }
+
+  /// Only semicolons between the cells, or a number that cannot be read otherwise, show that a
+  /// comma is a decimal mark.
+  void refuse_unsettled_commas() const {
+    if (comma_.doubt.empty() || comma_.proven || layout_.separator == ';') return;
+    throw InputError(comma_.doubt +
+                     "; write the numbers with decimal points and no thousands separators");
+  }
+
+  struct Mark {
+    std::string_view name;
+    std::string first;    // the first number with it, and its line
+    std::string doubt;    // about the first number in which it may separate thousands
+    bool proven = false;  // whether it is the decimal mark of some number for certain
+  };
 
   TextStream text_;
   table::Layout layout_;
   table::Row row_;
   Index line_;
-  char mark_ = 0;
-  std::string first_marked_;
-  std::string doubt_;  // the message for a table that ends without settling what its commas mean
+  Mark point_{"point"};
+  Mark comma_{"comma"};
 };
 
 TableReader::TableReader(const std::string& path, const std::vector<std::string>& names)
