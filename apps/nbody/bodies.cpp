@@ -47,12 +47,11 @@ Frame Frame::of(std::span<const Body> bodies, double softening) {
 }
 
 template <class T>
-std::optional<std::array<Index, 2>> find_collision(std::span<const Body> bodies,
-                                                   const Frame& frame) {
+std::optional<Pair> find_collision(std::span<const Body> bodies, const Frame& frame) {
   // At each point, a body with mass sorts first.
-  std::vector<std::tuple<std::array<T, 3>, bool, Index>> sorted;
+  std::vector<std::tuple<std::array<T, 3>, bool, std::size_t>> sorted;
   for (const Body& body : bodies) {
-    sorted.emplace_back(frame.place<T>(body.position, 0), body.mass == 0, std::ssize(sorted));
+    sorted.emplace_back(frame.place<T>(body.position, 0), body.mass == 0, sorted.size());
   }
   std::ranges::sort(sorted);
   const auto first = std::ranges::adjacent_find(sorted, [](const auto& a, const auto& b) {
@@ -63,10 +62,8 @@ std::optional<std::array<Index, 2>> find_collision(std::span<const Body> bodies,
   return std::array{low, high};
 }
 
-template std::optional<std::array<Index, 2>> find_collision<float>(std::span<const Body>,
-                                                                   const Frame&);
-template std::optional<std::array<Index, 2>> find_collision<double>(std::span<const Body>,
-                                                                    const Frame&);
+template std::optional<Pair> find_collision<float>(std::span<const Body>, const Frame&);
+template std::optional<Pair> find_collision<double>(std::span<const Body>, const Frame&);
 
 Integrals Integrals::of(std::span<const Body> bodies, std::span<const double> potentials) {
   Integrals sums;

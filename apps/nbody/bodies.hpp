@@ -12,6 +12,8 @@
 namespace starling::nbody {
 
 using Vector = std::array<double, 3>;
+/// Two places in the list of bodies.
+using Pair = std::array<std::size_t, 2>;
 
 struct Body {
   double mass = 0;
@@ -62,8 +64,7 @@ struct Frame {
 
 /// Two bodies, at least one with mass, that the precision T puts at one point.
 template <class T>
-std::optional<std::array<Index, 2>> find_collision(std::span<const Body> bodies,
-                                                   const Frame& frame);
+std::optional<Pair> find_collision(std::span<const Body> bodies, const Frame& frame);
 
 /// What the laws of motion conserve.
 struct Integrals {

@@ -42,30 +42,30 @@ class NbodyApp final : public App {
 
   void declare(Options& options) override {
     Settings& s = settings_;
-    options.add_optional_argument("BODIES", s.input, "a table with columns mass,x,y,z,vx,vy,vz");
-    options.add("plummer", s.plummer, "N", "generate a star cluster of N bodies instead")
+    options.add_optional_argument("BODIES", s.input, "A table with columns mass,x,y,z,vx,vy,vz");
+    options.add("plummer", s.plummer, "N", "Generate a star cluster of N bodies instead")
         .at_least(1);
-    options.add("steps", s.steps, "N", "steps to take in all").within(0, 1e15);
-    options.add("dt", s.dt, "TIME", "length of a step; negative runs backward");
+    options.add("steps", s.steps, "N", "Steps to take in all").within(0, 1e15);
+    options.add("dt", s.dt, "TIME", "Length of a step; negative runs backward");
     options
         .add("softening", s.softening, "LENGTH",
-             fmt::format("weakens close encounters; 0 for a file and {} for --plummer if left out",
+             fmt::format("Weakens close encounters (default: 0, or {} with --plummer)",
                          Settings::plummer_softening))
         .at_least(0);
-    options.add("gravity", s.gravity, "G", "the gravitational constant; 6.6743e-11 in SI units")
+    options.add("gravity", s.gravity, "G", "The gravitational constant; 6.6743e-11 in SI units")
         .at_least(0);
-    options.add("integrator", s.integrator, "NAME", "how a step is taken")
+    options.add("integrator", s.integrator, "NAME", "How a step is taken")
         .one_of({"leapfrog", "euler"});
-    options.add("precision", s.precision, "KIND", "precision of the forces")
+    options.add("precision", s.precision, "KIND", "Precision of the forces")
         .one_of({"single", "double"});
-    options.add("out", s.out, "FILE.csv", "write the bodies after the last step");
-    options.add("snapshots", s.snapshots, "FOLDER", "write the bodies there as the run goes on");
+    options.add("out", s.out, "FILE.csv", "Write the bodies after the last step");
+    options.add("snapshots", s.snapshots, "FOLDER", "Write the bodies there as the run goes on");
     options
         .add("snapshot-every", s.snapshot_every, "STEPS",
-             "steps between snapshots; if left out, there are at most about a hundred")
+             "Steps between snapshots (default: enough for at most 100)")
         .at_least(1);
-    options.add("animate", s.animate, "FILE", "draw a film: .gif, .mp4, .mov, .mkv or .avi");
-    options.add("view", s.view, "PLANE", "the plane that the film shows")
+    options.add("animate", s.animate, "FILE", "Draw a film: .gif, .mp4, .mov, .mkv or .avi");
+    options.add("view", s.view, "PLANE", "The plane that the film shows")
         .one_of({"auto", "xy", "xz", "yz"});
     declare_checkpoint(options, s.checkpoint);
   }
@@ -144,7 +144,7 @@ class NbodyApp final : public App {
   }
 
   void refuse_collision(const System& system, const Frame& frame) const {
-    const auto refuse = [&](const std::array<Index, 2>& pair, const char* cause) {
+    const auto refuse = [&](const Pair& pair, const char* cause) {
       throw InputError(fmt::format("{}, lines {} and {}: bodies {} and {} are {}", settings_.input,
                                    system.lines.at(pair[0]), system.lines.at(pair[1]), pair[0] + 1,
                                    pair[1] + 1, cause));

@@ -111,15 +111,18 @@ class Tile {
 
   static void sum(const GravitySum<T, components>& operation, const Source<T>* sources,
                   Range targets) {
+    // Only with every index a constant does the compiler take the tile out of memory.
     Tile tile;
+#pragma GCC unroll 3
     for (int axis = 0; axis < 3; ++axis) load(operation.targets, axis, targets, tile.at_[axis]);
+#pragma GCC unroll 3
     for (int axis = 0; axis < components; ++axis) {
       load(operation.sums, axis, targets, tile.sums_[axis]);
     }
     const V softening = hn::Set(d, operation.softening * operation.softening);
     const Range first = operation.sources_of(targets.begin);
     const Range last = operation.sources_of(targets.end - 1);
-    const auto add_to_some = [&](Range range, bool after) HWY_ATTR {
+    const auto add_to_some = [&](Range range, bool after) HWY_ATTR __attribute__((always_inline)) {
       for (Index j = range.begin; j < range.end; ++j) {
         const V place = hn::Set(d, static_cast<T>(j - targets.begin));
         tile.add(sources[j], softening, [&](int vector, V sum, V before) HWY_ATTR {
@@ -134,6 +137,7 @@ class Tile {
       tile.add(source, softening, [](int, V sum, V) HWY_ATTR { return sum; });
     }
     add_to_some({first.end, last.end}, false);
+#pragma GCC unroll 3
     for (int axis = 0; axis < components; ++axis) {
       store(tile.sums_[axis], operation.sums, axis, targets);
     }
@@ -163,12 +167,12 @@ class Tile {
   static HWY_INLINE void load(View<const T> from, Index row, Range columns, V (&to)[vectors]) {
     HWY_ALIGN std::array<T, width> padded{};
     std::copy_n(&from(row, columns.begin), columns.size(), padded.begin());
-    for (int v = 0; v < vectors; ++v) to[v] = hn::Load(d, &padded[v * lanes]);
+    for (int v = 0; v < vectors; ++v) to[v] = hn::Load(d, padded.data() + v * lanes);
   }
 
   static HWY_INLINE void store(const V (&from)[vectors], View<T> to, Index row, Range columns) {
     HWY_ALIGN std::array<T, width> padded;
-    for (int v = 0; v < vectors; ++v) hn::Store(from[v], d, &padded[v * lanes]);
+    for (int v = 0; v < vectors; ++v) hn::Store(from[v], d, padded.data() + v * lanes);
     std::copy_n(padded.begin(), columns.size(), &to(row, columns.begin));
   }
 
