@@ -1,0 +1,35 @@
+#include "io/dataset.hpp"
+#include "io/image_reader.hpp"
+#include "io/input_file.hpp"
+
+namespace starling {
+
+bool is_image_file(const std::string& path) {
+  using namespace std::string_view_literals;
+  constexpr std::array signatures{"\x89PNG"sv, "\xff\xd8\xff"sv, "II*\0"sv,    "MM\0*"sv,
+                                  "II+\0"sv,   "MM\0+"sv,        "SIMPLE  ="sv};
+  const std::string start = InputFile(path).head(16);
+  return std::ranges::any_of(signatures, [&](auto bytes) { return start.starts_with(bytes); });
+}
+
+Dataset read_image_sample(const std::string& path, Index values) {
+  ImageReader reader({path});
+  const ImageInfo info = reader.info();
+  const Index pixels = info.width * info.height;
+  const bool colour = 3 * pixels == values && info.channels >= 3 && info.type == SampleType::u8;
+  Dataset data{.samples = {.width = colour ? values : pixels, .divisor = 255}};
+  data.schema.shape = {info.height, info.width};
+  if (data.samples.width != values) return data;
+
+  const PixelForm form = colour ? PixelForm::native : PixelForm::grey8;
+  const Index channels = colour ? info.channels : 1;
+  Grid<std::uint8_t> image(info.height, info.width * channels);
+  reader.raster(form).read({{0, info.width}, {0, info.height}}, form,
+                           writable_bytes_of(image.view()));
+  for (Index at = 0; const std::uint8_t value : image.values()) {
+    if (at++ % channels != 3) data.samples.bytes.push_back(value);  // not alpha
+  }
+  return data;
+}
+
+}  // namespace starling

@@ -1,0 +1,204 @@
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "dataset/safetensors.hpp"
+#include "io/dataset.hpp"
+#include "io/table.hpp"
+
+namespace starling {
+namespace {
+
+using Warn = std::function<void(const std::string&)>;
+
+constexpr std::size_t longest_label = 200;
+constexpr const char* default_label = "label";
+
+std::optional<Index> number_in(const std::string& name) {
+  Index number = 0;
+  const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
+  if (error != std::errc() || end != name.data() + name.size()) return std::nullopt;
+  return number;
+}
+
+/// Whether a name would come back unchanged from a model file.
+bool is_utf8(const std::string& name) {
+  return list_from_text(list_to_text({name})).front() == name;
+}
+
+/// A name in the header comes before a column's number.
+std::optional<Index> find_column(const TableReader& table, const std::string& name) {
+  if (const auto named = table.find(name)) return named;
+  const Index number = number_in(name).value_or(0);
+  if (number < 1 || number > table.columns()) return std::nullopt;
+  return number - 1;
+}
+
+Index column_for(const TableReader& table, const std::string& name, const char* remedy) {
+  try {
+    const std::optional<Index> found = find_column(table, name);
+    return found ? *found : table.column(name);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}; {}", error.what(), remedy));
+  }
+}
+
+/// The columns of `names`, without a search of the whole header for each.
+std::vector<Index> named_features(const TableReader& table, const std::vector<std::string>& names) {
+  std::multimap<std::string_view, Index> places;
+  for (const std::string& name : table.header()) places.emplace(name, std::ssize(places));
+  std::vector<Index> columns;
+  for (const std::string& name : names) {
+    columns.push_back(places.count(name) == 1
+                          ? places.find(name)->second
+                          : column_for(table, name, "the model was trained on that column"));
+  }
+  return columns;
+}
+
+std::vector<Index> other_columns(const TableReader& table, std::optional<Index> label,
+                                 const std::vector<std::string>& ignored) {
+  std::vector<Index> columns(narrow<std::size_t>(table.columns()));
+  std::iota(columns.begin(), columns.end(), 0);
+  if (label) std::erase(columns, *label);
+  for (const std::string& name : ignored) {
+    std::erase(columns, column_for(table, name, "check --ignore"));
+  }
+  return columns;
+}
+
+/// The features' names, if they tell them apart, so that a model can find them in another table.
+std::vector<std::string> names_of(const TableReader& table, std::span<const Index> features) {
+  if (table.header().empty()) return {};
+  std::vector<std::string> names;
+  for (const Index column : features) names.push_back(table.header()[narrow<std::size_t>(column)]);
+  std::vector<std::string> sorted = names;
+  std::ranges::sort(sorted);
+  const bool distinct = std::ranges::adjacent_find(sorted) == sorted.end();
+  if (!distinct || sorted.front().empty() || !std::ranges::all_of(names, is_utf8)) return {};
+  return names;
+}
+
+/// Numbers the distinct labels as they come. 1 and 1.0 are one class.
+class Classes {
+ public:
+  std::int32_t of(TableReader& table, Index column) {
+    Key key{!table.is_number(column), 0, table.text(column)};
+    auto& [is_word, value, name] = key;
+    if (name.empty()) table.refuse(column, "is empty; every row needs a label");
+    if (name.size() > longest_label) table.refuse(column, "is too long for a label");
+    // "nan" and "inf" are words here.
+    is_word = is_word || name.find_first_of("0123456789") == std::string::npos;
+    if (!is_word) value = table.number(column) + 0.0, name = fmt::to_string(value);
+    const auto [place, is_new] = seen_.emplace(key, static_cast<std::int32_t>(seen_.size()));
+    if (is_new && !is_utf8(name)) table.refuse(column, "is not UTF-8; save the table as UTF-8");
+    if (std::ssize(seen_) > Dataset::most_classes) {
+      table.refuse(column, fmt::format("makes more than {} classes", Dataset::most_classes));
+    }
+    return place->second;
+  }
+
+  /// Renumbers the labels so that numbers come in order, and then words.
+  void sort_into(Dataset& data) const {
+    std::vector<std::int32_t> places(seen_.size());
+    for (const auto& [key, arrival] : seen_) {
+      places[arrival] = static_cast<std::int32_t>(data.schema.classes.size());
+      data.schema.classes.push_back(std::get<std::string>(key));
+    }
+    for (std::int32_t& label : data.labels) label = places[label];
+  }
+
+ private:
+  using Key = std::tuple<bool, double, std::string>;
+  std::map<Key, std::int32_t> seen_;
+};
+
+void warn_of_letter_case(const std::string& path, const Schema& schema, const Warn& warn) {
+  std::map<std::string, std::string> spellings;
+  for (const std::string& name : schema.classes) {
+    std::string key = name;
+    for (char& letter : key) letter = static_cast<char>(std::tolower(letter & 0xff));
+    if (const auto [other, is_new] = spellings.emplace(key, name); !is_new) {
+      return warn(fmt::format("{} has the labels \"{}\" and \"{}\", which count as two classes",
+                              path, other->second, name));
+    }
+  }
+}
+
+float feature_at(TableReader& table, Index column) {
+  float value = 0;
+  try {
+    table.numbers(std::span(&value, 1), column);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}; or leave the column out with --ignore", error.what()));
+  }
+  return value;
+}
+
+/// Grows the store towards the size that the rest of the file suggests, if memory allows.
+template <class T>
+void append(std::vector<T>& store, std::span<const float> row, const TableReader& table,
+            const std::string& path) {
+  if (const std::size_t needed = store.size() + row.size(); needed > store.capacity()) {
+    const double growth = std::clamp(1.05 / (table.fraction_read() + 1e-9), 1.25, 8.0);
+    const double wanted = growth * static_cast<double>(needed);
+    require_room_for_samples(path, wanted * sizeof(T));
+    store.reserve(static_cast<std::size_t>(wanted));
+  }
+  for (const float value : row) store.push_back(static_cast<T>(value));
+}
+
+bool is_byte(float value) {
+  return value >= 0 && value <= 255 && value == static_cast<float>(static_cast<int>(value));
+}
+
+}  // namespace
+
+Dataset read_labelled_table(const std::string& path, const ColumnChoice& choice, const Warn& warn) {
+  if (path.ends_with("-ubyte") || path.ends_with("-ubyte.gz")) {
+    throw InputError(path + " is one file of an IDX data set; give the folder that holds it");
+  }
+  const std::string label_name = choice.label.empty() ? default_label : choice.label;
+  std::vector<std::string> expected;
+  if (!number_in(label_name)) expected.push_back(label_name);
+  if (!choice.features.empty() && !number_in(choice.features[0])) {
+    expected.push_back(choice.features[0]);
+  }
+  TableReader table(path, expected);
+  const std::optional<Index> label =
+      choice.label_is_optional
+          ? table.find(label_name)
+          : column_for(table, label_name, "give --label the name or number of the labels' column");
+  const std::vector<Index> features = choice.features.empty() || table.header().empty()
+                                          ? other_columns(table, label, choice.ignored)
+                                          : named_features(table, choice.features);
+  if (features.empty()) throw InputError(path + " has no column of features beside the labels");
+
+  Dataset data{.samples = {.width = std::ssize(features)}};
+  data.schema.columns = names_of(table, features);
+  if (label && !table.header().empty()) data.schema.label = table.header()[narrow<size_t>(*label)];
+  Samples& samples = data.samples;
+  Classes classes;
+  for (std::vector<float> row; table.next(); row.clear()) {
+    if (label) data.labels.push_back(classes.of(table, *label));
+    for (const Index column : features) row.push_back(feature_at(table, column));
+    if (samples.reals.empty() && std::ranges::all_of(row, is_byte)) {
+      append(samples.bytes, row, table, path);
+      continue;
+    }
+    if (!samples.bytes.empty()) {
+      require_room_for_samples(path, 4 * static_cast<double>(samples.bytes.size()));
+      samples.reals.reserve(samples.bytes.size());
+      samples.widen();
+    }
+    append(samples.reals, row, table, path);
+  }
+  classes.sort_into(data);
+  warn_of_letter_case(path, data.schema, warn);
+  return data;
+}
+
+}  // namespace starling
