@@ -1,0 +1,28 @@
+#pragma once
+
+#include <ranges>
+
+#include <starling/options.hpp>
+
+#include "io/dataset.hpp"
+
+namespace starling::dnn {
+
+/// Declares `--label` and `--ignore`.
+inline void declare_columns(Options& options, ColumnChoice& choice) {
+  options.add("label", choice.label, "COLUMN", "A table's labels: a name, or a number from 1");
+  const auto ignore = [&choice](const std::string& list) {
+    for (const auto name : std::views::split(list, ',')) {
+      choice.ignored.emplace_back(name.begin(), name.end());
+    }
+  };
+  options.add_repeated("ignore", ignore, "COLUMN,...", "A table's columns that are not features");
+}
+
+/// Refuses those options for data that has no columns.
+inline void require_no_columns(const ColumnChoice& choice, const std::string& path) {
+  if (choice.label.empty() && choice.ignored.empty()) return;
+  throw InputError("--label and --ignore name the columns of a table, which " + path + " is not");
+}
+
+}  // namespace starling::dnn
