@@ -36,8 +36,7 @@ class Scatter {
     for (int rank = 0; rank < plan_.working_ranks(); ++rank) {
       held_.push_back(plan_.held(share_.operand(), rank));
     }
-    const MatrixInfo info = reader.info();
-    job_.progress.start("reading", info.rows * info.columns);
+    job_.progress.start("reading", reader.value_count());
     const PhaseScope phase(Phase::read);
     reader.read({[&](Block block, View<const double> values) { send_block(block, values); },
                  [&](std::span<const MatrixEntry> entries) { send_entries(entries); }});

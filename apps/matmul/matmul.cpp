@@ -63,10 +63,10 @@ double memory_for_matrices(const Job& job, const Settings& settings, int sharers
 }
 
 std::string remedy_for(const Request& request, double node_memory) {
-  const std::string each = fmt::format("with {} free each", size_text(node_memory));
+  const std::string each =
+      fmt::format("with one rank and {} for matrices on each", size_text(node_memory));
   if (const auto nodes = ranks_needed(request, node_memory)) {
-    return fmt::format("it needs {} node{} {}, one rank to a node", *nodes, *nodes == 1 ? "" : "s",
-                       each);
+    return fmt::format("it needs {} node{} {}", *nodes, *nodes == 1 ? "" : "s", each);
   }
   if (request.scheme == Scheme::grid && request.rows == 0) {
     return fmt::format("it needs more than {} nodes {}", most_planned_ranks, each);

@@ -149,8 +149,9 @@ std::string Plan::name() const {
 
 std::vector<std::string> Plan::description(int ranks) const {
   constexpr int most_ranks_listed = 16;
+  const int idle = ranks - working_ranks();
   std::vector<std::string> lines{
-      fmt::format("plan: {}, {} of {} working", name(), working_ranks(), counted(ranks, "rank")),
+      "plan: " + name() + (idle > 0 ? fmt::format(", with {} idle", counted(idle, "rank")) : ""),
       fmt::format("K: {}, each in {} up to {} wide", counted(parts, "part"),
                   counted(panels_per_part, "panel"), widest_panel()),
       fmt::format("memory: up to {} a rank", size_text(bytes_per_rank()))};

@@ -44,13 +44,7 @@ struct Simd {
   static HWY_INLINE Vector splat(T value) { return hn::Set(Tag(), value); }
   static HWY_INLINE Vector load(const T* from) { return hn::LoadU(Tag(), from); }
   static HWY_INLINE void store(Vector value, T* to) { hn::StoreU(value, Tag(), to); }
-  static HWY_INLINE Vector fma(Vector a, Vector b, Vector sum) {
-#if HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_V7
-    return Vector(vfmaq_f32(sum.raw, a.raw, b.raw));  // under GCC, Highway's MulAdd is not fused
-#else
-    return hn::MulAdd(a, b, sum);
-#endif
-  }
+  static HWY_INLINE Vector fma(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
 };
 
 #if !HWY_HAVE_FLOAT64

@@ -29,6 +29,7 @@ class MarketReader final : public MatrixReader {
   }
 
   MatrixInfo info() const override { return info_; }
+  Index value_count() const override { return mirror_ == 0 ? promised_ : 2 * promised_; }
 
   void read(const MatrixSink& sink) override {
     std::vector<MatrixEntry> entries;

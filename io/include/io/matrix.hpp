@@ -60,6 +60,8 @@ class MatrixReader {
   virtual ~MatrixReader() = default;
 
   virtual MatrixInfo info() const = 0;
+  /// About how many values `read` will deliver, for a progress bar.
+  virtual Index value_count() const { return info().rows * info().columns; }
   /// Call it once.
   virtual void read(const MatrixSink& sink) = 0;
 };
