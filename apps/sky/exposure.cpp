@@ -48,7 +48,8 @@ double cloud(Random octaves, double size, double x, double y) {
     // Each octave is turned against the last, which hides their grids.
     std::tie(x, y) = std::pair{0.8 * x + 0.6 * y, 0.8 * y - 0.6 * x};
   }
-  return std::pow(1.25 * sum / total, 4);
+  const double density = 1.25 * sum / total;
+  return density * density * density * density;
 }
 
 template <int channels>

@@ -6,11 +6,12 @@
 
 #include "core/bytes.hpp"
 #include "image_write/formats.hpp"
+#include "image_write/mask_deflate.hpp"
 
 namespace starling {
 namespace {
 
-constexpr std::size_t trial_bytes = 2048;
+constexpr std::size_t trial_bytes = 512;
 
 /// A strip is one row if that is long enough to compress well, and otherwise a whole band.
 Index strip_rows(const ImageInfo& info, Index band_rows) {
@@ -18,19 +19,20 @@ Index strip_rows(const ImageInfo& info, Index band_rows) {
 }
 
 template <int level>
-std::size_t deflate_into(std::span<const std::byte> bytes, Bytes& deflated) {
+Bytes deflate(std::span<const std::byte> bytes) {
   thread_local const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)>
       compressor(libdeflate_alloc_compressor(level), libdeflate_free_compressor);
   if (!compressor) throw std::bad_alloc();
-  deflated.resize(libdeflate_zlib_compress_bound(compressor.get(), bytes.size()));
-  return libdeflate_zlib_compress(compressor.get(), bytes.data(), bytes.size(), deflated.data(),
-                                  deflated.size());
+  Bytes deflated(libdeflate_zlib_compress_bound(compressor.get(), bytes.size()));
+  deflated.resize(libdeflate_zlib_compress(compressor.get(), bytes.data(), bytes.size(),
+                                           deflated.data(), deflated.size()));
+  return deflated;
 }
 
 /// Masks and drawings shrink many times over, and quickly. Photographs barely shrink and take far
 /// longer than any filter, so they are stored as they are. Few different bytes tell the first kind.
 bool worth_compressing(std::span<const std::byte> strip) {
-  const std::size_t step = strip.size() / trial_bytes | 1;
+  const std::size_t step = strip.size() / trial_bytes / 6 * 6 + 1;  // meets every channel
   std::array<std::size_t, 256> counts{};
   std::size_t seen = 0;
   for (std::size_t at = 0; at < strip.size(); at += step, ++seen) {
@@ -48,10 +50,9 @@ Bytes encode_strip(View<const std::byte> rows) {
     copy(rows, packed.view());
     strip = packed.values();
   }
-  Bytes deflated;
-  deflated.resize(worth_compressing(strip) ? deflate_into<1>(strip, deflated)
-                                           : deflate_into<0>(strip, deflated));
-  return deflated;
+  if (!worth_compressing(strip)) return deflate<0>(strip);
+  std::optional<Bytes> mask = deflate_mask(strip);
+  return mask ? std::move(*mask) : deflate<1>(strip);
 }
 
 Bytes encode(const ImageInfo& info, View<const std::byte> rows) {
