@@ -142,7 +142,7 @@ double Plan::bytes_per_rank() const {
 
 std::string Plan::name() const {
   if (scheme == Scheme::phineas) return "phineas in " + counted(rows, "slice");
-  const std::string grid = fmt::format("{}x{} grid", rows, columns);
+  std::string grid = fmt::format("{}x{} grid", rows, columns);
   if (parts == 1) return grid;
   return fmt::format("split-K in {} parts on {} of a {}", parts, counted(layers, "layer"), grid);
 }

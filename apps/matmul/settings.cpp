@@ -7,7 +7,7 @@ namespace {
 
 std::vector<Index> parse_sides(const std::string& text, std::size_t count, Index longest,
                                std::string_view form) {
-  const std::vector<Index> sides = parse_integers(text, 'x');
+  std::vector<Index> sides = parse_integers(text, 'x');
   if (sides.size() != count || std::ranges::min(sides) < 1 || std::ranges::max(sides) > longest) {
     throw InputError(fmt::format("'{}' is not {}, with each from 1 to {}", text, form, longest));
   }
