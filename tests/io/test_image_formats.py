@@ -1,0 +1,215 @@
+"""Every kind of image reads to the values that OpenCV, tifffile or astropy gives."""
+
+import gzip
+import json
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from astropy.io import fits
+from image_files import adaptive, mask_of, noise, opencv_mask, pixels_of
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+SHAPE = (70, 90)
+ALPHA = {"extrasamples": ["unassalpha"]}
+PLANAR = {"planarconfig": "separate"}
+TIFFS = {
+    "grey-16": (SHAPE, np.uint16, {"byteorder": ">"}),
+    "signed-8": (SHAPE, np.int8, {}),
+    "signed-16": (SHAPE, np.int16, {"compression": "zlib", "predictor": True}),
+    "white-8": (SHAPE, np.uint8, {"photometric": "miniswhite"}),
+    "white-16": (SHAPE, np.uint16, {"photometric": "miniswhite"}),
+    "palette": (SHAPE, np.uint8, {"colormap": noise((3, 256), np.uint16, 1)}),
+    "rgb-8": ((*SHAPE, 3), np.uint8, {"tile": (32, 48), "bigtiff": True}),
+    "rgb-16": ((*SHAPE, 3), np.uint16, {"compression": "lzma"}),
+    "rgb-planar": ((3, *SHAPE), np.uint16, {"photometric": "rgb", **PLANAR}),
+    "rgba-8": ((*SHAPE, 4), np.uint8, ALPHA),
+    "rgba-16": ((*SHAPE, 4), np.uint16, ALPHA),
+    "rgba-associated": ((*SHAPE, 4), np.uint8, {"extrasamples": ["assocalpha"]}),
+    "grey-alpha": ((*SHAPE, 2), np.uint8, {"photometric": "minisblack", **ALPHA}),
+    "grey-alpha-planar": ((2, *SHAPE), np.uint8, {"photometric": "minisblack", **ALPHA, **PLANAR}),
+    "cmyk": ((*SHAPE, 4), np.uint8, {"photometric": "separated"}),
+    "ycbcr": ((*SHAPE, 3), np.uint8, {"photometric": "ycbcr", "rowsperstrip": 8}),
+    "cielab": ((*SHAPE, 3), np.uint8, {"photometric": "cielab", "rowsperstrip": 8}),
+}
+
+
+def assert_reads_as_opencv(starling, path, **how):
+    assert_array_equal(mask_of(starling, path, **how), opencv_mask(cv2.imread(str(path), 0)))
+
+
+@pytest.mark.parametrize("kind", TIFFS)
+def test_the_grey_of_a_tiff_is_opencvs(starling, tmp_path, kind):
+    shape, dtype, options = TIFFS[kind]
+    tifffile.imwrite(tmp_path / "image", noise(shape, dtype), **options)
+    assert_reads_as_opencv(starling, tmp_path / "image")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("extension", ["tif", "jpg"])
+def test_orientation_is_applied_as_opencv_applies_it(starling, tmp_path, extension, orientation):
+    path = tmp_path / f"image.{extension}"
+    if extension == "tif":
+        tags = [(274, "H", 1, orientation)]
+        tifffile.imwrite(path, noise((*SHAPE, 3)), extratags=tags, rowsperstrip=9)
+    else:
+        exif = Image.Exif()
+        exif[274] = orientation
+        Image.fromarray(noise((*SHAPE, 3))).save(path, exif=exif)
+    assert_reads_as_opencv(starling, path)
+
+
+@pytest.mark.parametrize(
+    "name, mode, options",
+    [("a.png", mode, {}) for mode in ["1", "L", "LA", "P", "RGB", "RGBA"]]
+    + [("a.png", "P", {"transparency": 3})]
+    + [("a.jpg", mode, {}) for mode in ["L", "RGB", "CMYK"]]
+    + [("a.jpg", "RGB", {"progressive": True})]
+    + [("a.tif", mode, {"compression": "jpeg"}) for mode in ["L", "RGB", "YCbCr"]]
+    + [("a.tif", "1", {"compression": scheme}) for scheme in ["group3", "group4", "packbits"]],
+)
+def test_the_grey_of_a_picture_is_opencvs(starling, tmp_path, name, mode, options):
+    Image.fromarray(noise((*SHAPE, 4))).convert("RGB" if mode == "P" else "RGBA").convert(
+        mode
+    ).save(tmp_path / name, **options)
+    assert_reads_as_opencv(starling, tmp_path / name)
+
+
+@pytest.mark.parametrize("channels, dtype", [(1, np.uint16), (3, np.uint16), (4, np.uint8)])
+def test_a_png_keeps_its_depth_and_colours(starling, tmp_path, channels, dtype):
+    rgba = noise((*SHAPE, channels), dtype)
+    cv2.imwrite(str(tmp_path / "a.png"), rgba[..., [2, 1, 0, 3][:channels] if channels > 1 else 0])
+    assert_array_equal(pixels_of(starling, "a.png"), rgba.squeeze())
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "u4", "i8", "f2", "f4", "f8"])
+def test_signed_wide_and_floating_tiffs_keep_their_values(starling, tmp_path, dtype, order):
+    image = noise(SHAPE, np.dtype(dtype))
+    tifffile.imwrite(tmp_path / "a.tif", image, byteorder=order)
+    assert_array_equal(pixels_of(starling, "a.tif"), image.astype(np.float32))
+
+
+def test_a_page_is_chosen_by_number(starling, tmp_path):
+    pages = [noise((20 + page, 30), seed=page) for page in range(3)]
+    for page in pages:
+        tifffile.imwrite(tmp_path / "a.tif", page, append=True, compression="zlib")
+    assert_array_equal(pixels_of(starling, "a.tif"), pages[0])
+    assert_array_equal(pixels_of(starling, "a.tif", "--page", 2, ranks=2, hidden=True), pages[2])
+    assert "from 0 to 2" in starling.error(*adaptive("a.tif", "--page", 3))
+    assert "--hdu is for FITS" in starling.error(*adaptive("a.tif", "--hdu", 1))
+
+
+@pytest.mark.arm
+@pytest.mark.parametrize("dtype", ["u1", "i1", "i2", "u2", "i4", "u4", "i8", "f4", "f8"])
+def test_fits_of_every_bitpix_keeps_its_values(starling, tmp_path, dtype):
+    image = noise(SHAPE, np.dtype(dtype))
+    fits.writeto(tmp_path / "a.fits", image)
+    assert_array_equal(pixels_of(starling, "a.fits"), image.astype(np.float32))
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_fits_is_scaled_and_its_blanks_are_nan(starling, tmp_path, compressed):
+    stored = noise(SHAPE, np.int16)
+    stored[3:9, 5:40] = -7
+    hdu = (fits.CompImageHDU if compressed else fits.ImageHDU)(stored)
+    fits.HDUList([fits.PrimaryHDU(), hdu]).writeto(tmp_path / "a.fits")
+    with fits.open(tmp_path / "a.fits", "update", disable_image_compression=True) as hdus:
+        hdus[1].header.update(BSCALE=0.25, BZERO=1000, BLANK=-7)
+    expected = np.where(stored == -7, np.nan, 1000 + 0.25 * stored)
+    assert_array_equal(pixels_of(starling, "a.fits"), expected)
+
+
+@pytest.mark.parametrize(
+    "scheme, dtype, tile, shape",
+    [
+        pytest.param("RICE_1", "f4", None, (700, 90), marks=pytest.mark.arm),
+        ("RICE_1", "u2", (40, 33, 1), (3, 700, 90)),
+        ("GZIP_1", "f8", (64, 300), (700, 90)),
+        ("GZIP_2", "u1", (90, 100, 2), (3, 700, 90)),
+        ("HCOMPRESS_1", "i2", (45, 50), (700, 90)),
+        ("PLIO_1", "i4", None, (700, 90)),
+    ],
+)
+def test_compressed_fits_tiles_are_decoded_on_any_rank(
+    starling, tmp_path, scheme, dtype, tile, shape
+):
+    image = noise(shape, np.uint8 if scheme == "PLIO_1" else np.dtype(dtype)).astype(dtype)
+    image[..., 100:110, :] = 5  # too flat to quantise, so stored in another column
+    options = {"compression_type": scheme, "tile_size": tile, "quantize_method": 1}
+    fits.CompImageHDU(image, dither_seed=9, **options).writeto(tmp_path / "a.fits")
+    expected = np.moveaxis(fits.getdata(tmp_path / "a.fits"), 0, -1 if len(shape) == 3 else 0)
+    assert_allclose(pixels_of(starling, "a.fits", "--threads", 2), expected, rtol=2e-7)
+    alone = mask_of(starling, "a.fits")
+    assert_array_equal(mask_of(starling, "a.fits", ranks=3, hidden=True), alone)
+
+
+def test_fits_is_read_gzipped_unpadded_and_under_any_name(starling, tmp_path):
+    image = noise(SHAPE, np.float32)
+    fits.writeto(tmp_path / "a.fits", image)
+    whole = (tmp_path / "a.fits").read_bytes()
+    for name, contents in {
+        "a.fits.gz": gzip.compress(whole),
+        "in parts.png": gzip.compress(whole[:9000]) + gzip.compress(whole[9000:]) + bytes(9),
+        "!m31[r](1).fits+2": whole,
+        "unpadded.fits": whole[: 2880 + image.nbytes],
+    }.items():
+        (tmp_path / name).write_bytes(contents)
+        assert_array_equal(pixels_of(starling, name), image)
+
+
+def test_an_hdu_is_chosen_by_number_name_or_version(starling, tmp_path):
+    table = fits.BinTableHDU.from_columns([fits.Column("x", "E", array=[1.0])], name="STARS")
+    first, second = noise(SHAPE, seed=1), noise(SHAPE, seed=2)
+    images = [fits.ImageHDU(first, name="SCI", ver=1), fits.ImageHDU(second, name="SCI", ver=2)]
+    fits.HDUList([fits.PrimaryHDU(), table, *images]).writeto(tmp_path / "a.fits")
+    assert_array_equal(pixels_of(starling, "a.fits"), first)
+    for hdu, image in [(3, second), ("sci", first), ("SCI,2", second)]:
+        assert_array_equal(pixels_of(starling, "a.fits", "--hdu", hdu), image)
+    for hdu, cause in [(0, "holds no image"), ("stars", "holds no image"), (4, "is not in")]:
+        message = starling.error(*adaptive("a.fits", "--hdu", hdu))
+        assert cause in message and "2 (SCI), 3 (SCI)" in message
+
+
+def test_a_cube_is_colour_or_a_stack_of_planes(starling, tmp_path):
+    cube = noise((5, *SHAPE), np.float32)
+    fits.writeto(tmp_path / "colour.fits", cube[None, :3])
+    fits.writeto(tmp_path / "flat.fits", cube[None, :1])
+    fits.writeto(tmp_path / "stack.fits", cube)
+    assert_array_equal(pixels_of(starling, "colour.fits"), np.moveaxis(cube[:3], 0, -1))
+    assert_array_equal(pixels_of(starling, "colour.fits", "--page", 1), cube[1])
+    assert_array_equal(pixels_of(starling, "flat.fits"), cube[0])
+    assert_array_equal(pixels_of(starling, "stack.fits", "--page", 4), cube[4])
+    assert "cube of 5 planes" in starling.run(*adaptive("stack.fits")).stderr
+    assert "from 0 to 4" in starling.error(*adaptive("stack.fits", "--page", 5))
+
+
+def test_floats_are_stretched_to_grey_between_two_percentiles(starling, tmp_path):
+    levels = noise((30, 200))
+    levels[0, :40], levels[1, :40], levels[2, :9] = 0, 255, 0
+    image = levels / np.float32(8) - 3
+    image[0, :5], image[1, :5], image[2, :9] = -1e9, 1e9, np.nan
+    fits.writeto(tmp_path / "a.fits", image)
+    assert_array_equal(mask_of(starling, "a.fits"), opencv_mask(levels))
+
+
+def test_the_sample_files_read_to_their_expected_values(starling, shared):
+    folder = shared / "data/formats"
+    # OpenCV's "unchanged" drops the first one's alpha, the second's colours and the third's planes.
+    misread = {
+        "minisblack-2c-8b-alpha.tiff",
+        "multipage.tiff",
+        "tiff_tiled_planar_16bit_RGB.tiff",
+    }
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        if expected.get("imread0"):
+            report = starling.json(*adaptive(folder / name))
+            assert [report["height"], report["width"]] == expected["imread0"]["shape"], name
+            assert report["foreground_pixels"] == expected["imread0"]["foreground"], name
+        if name not in misread:
+            pixels = pixels_of(starling, folder / name)
+            total = expected.get("unchanged", expected)["sum"]
+            assert np.nansum(pixels, dtype=float) == pytest.approx(total, rel=1e-7), name
+            assert np.isnan(pixels).sum() == expected.get("nan", 0), name
