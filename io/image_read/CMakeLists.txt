@@ -1,10 +1,12 @@
 find_package(TIFF 4.5 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(STARLING_CFITSIO cfitsio REQUIRED)
+find_library(STARLING_DEFLATE deflate REQUIRED)
 
 target_sources(
   starling_io
   PRIVATE byte_source.cpp
+          deflate.cpp
           fits_file.cpp
           fits_image.cpp
           image_reader.cpp
@@ -18,6 +20,7 @@ target_sources(
           tiff_file.cpp
           tiff_image.cpp
           unpack.cpp)
-target_link_libraries(starling_io PRIVATE TIFF::TIFF ZLIB::ZLIB ${STARLING_CFITSIO} hwy::hwy)
+target_link_libraries(starling_io PRIVATE TIFF::TIFF ZLIB::ZLIB ${STARLING_CFITSIO}
+                                          ${STARLING_DEFLATE} hwy::hwy)
 
 starling_module(picture_decoder SOURCES picture_decoder.cpp OPENCV core imgcodecs)

@@ -36,6 +36,8 @@ class CodeReader {
     return code;
   }
 
+  std::size_t bits_left() const { return bits_ - position_; }
+
  private:
   static std::uint32_t last_bytes(const std::byte* bytes, std::size_t count) {
     std::uint32_t word = 0;
@@ -65,7 +67,8 @@ class LzwCodec final : public Codec {
 
   void decompress(Index block, std::span<std::byte> rows) override {
     const ByteSource& source = *image().source;
-    if (!expand(CodeReader(source.fetch(image().extent_of(block), input_)), rows)) {
+    const bool may_be_padded = image().layout.block_region(block).rows.end == image().layout.height;
+    if (!expand(CodeReader(source.fetch(image().extent_of(block), input_)), rows, may_be_padded)) {
       source.refuse_as_damaged("bad LZW data in strip or tile " + std::to_string(block));
     }
   }
@@ -81,7 +84,7 @@ class LzwCodec final : public Codec {
     } while ((done += stride) < length);
   }
 
-  bool expand(CodeReader codes, std::span<std::byte> output) {
+  bool expand(CodeReader codes, std::span<std::byte> output, bool may_be_padded) {
     std::byte* out = output.data();
     std::byte* const end = out + output.size();
     unsigned free_code = first_free_code;
@@ -106,7 +109,9 @@ class LzwCodec final : public Codec {
       }
       out += fitting;
     }
-    return true;
+    // LZW has no checksum, but damage seldom leaves the length as it was. Some programs write the
+    // end code a bit too narrow or not at all, so the last few bytes are not looked at.
+    return may_be_padded || codes.bits_left() < 32 || codes.next(width) - clear_code < 2;
   }
 
   std::array<std::byte, clear_code + stride> alphabet_{};

@@ -162,8 +162,8 @@ void swap_bytes(const std::byte* from, int count, int size, std::byte* to) {
   for (; at < bytes; ++at) to[at] = from[at ^ (size - 1)];
 }
 
-/// Each lane becomes the sum of itself and of the lanes a whole number of steps below it.
 #if HWY_TARGET != HWY_SCALAR
+/// Each lane becomes the sum of itself and of the lanes a whole number of steps below it.
 template <int step_bytes, class D>
 HWY_INLINE hn::Vec<D> running_sums(D d, hn::Vec<D> values) {
   if constexpr (step_bytes >= 16) {
@@ -175,9 +175,9 @@ HWY_INLINE hn::Vec<D> running_sums(D d, hn::Vec<D> values) {
 }
 #endif
 
-template <class Sample, int samples>
-void sum_row(Sample* row, int pixels) {
-  const int count = pixels * samples;
+/// Sums whole vectors of a row, and returns how many samples that was.
+template <int samples, class Sample>
+int sum_vectors([[maybe_unused]] Sample* row, [[maybe_unused]] int count) {
   int at = 0;
 #if HWY_TARGET != HWY_SCALAR
   constexpr int step_bytes = samples * sizeof(Sample);
@@ -195,21 +195,30 @@ void sum_row(Sample* row, int pixels) {
     hn::StoreU(sums, d, row + at);
   }
 #endif
+  return at;
+}
+
+template <class Sample>
+void sum_row(std::byte* bytes, int pixels, int samples) {
+  auto* row = reinterpret_cast<Sample*>(bytes);
+  const int count = pixels * samples;
+  int at = 0;
+  if constexpr (sizeof(Sample) <= 4) {
+    if (samples == 1) at = sum_vectors<1>(row, count);
+    if (samples == 2) at = sum_vectors<2>(row, count);
+    if (samples == 3) at = sum_vectors<3>(row, count);
+    if (samples == 4) at = sum_vectors<4>(row, count);
+  }
   for (at = std::max(at, samples); at < count; ++at) {
     row[at] = static_cast<Sample>(row[at] + row[at - samples]);
   }
 }
 
-template <class Sample>
-void sum_row_of(std::byte* row, int pixels, int samples) {
-  constexpr std::array sums{sum_row<Sample, 1>, sum_row<Sample, 2>, sum_row<Sample, 3>,
-                            sum_row<Sample, 4>};
-  sums[samples - 1](reinterpret_cast<Sample*>(row), pixels);
-}
-
 void sum_differences(std::byte* row, int pixels, int samples, int size) {
-  if (size == 1) sum_row_of<std::uint8_t>(row, pixels, samples);
-  if (size == 2) sum_row_of<std::uint16_t>(row, pixels, samples);
+  if (size == 1) sum_row<std::uint8_t>(row, pixels, samples);
+  if (size == 2) sum_row<std::uint16_t>(row, pixels, samples);
+  if (size == 4) sum_row<std::uint32_t>(row, pixels, samples);
+  if (size == 8) sum_row<std::uint64_t>(row, pixels, samples);
 }
 
 }  // namespace starling::HWY_NAMESPACE

@@ -24,7 +24,7 @@ void to_light(const std::byte* native, int pixels, int channels, SampleType type
 /// Reverses the bytes of `count` values of 2, 4 or 8 bytes. `from` need not be aligned.
 void swap_bytes(const std::byte* from, int count, int size, std::byte* to);
 
-/// Undoes TIFF's horizontal predictor in place, for 1 to 4 samples a pixel of 1 or 2 bytes each.
+/// Undoes TIFF's horizontal predictor in place, for samples of 1, 2, 4 or 8 bytes.
 void sum_differences(std::byte* row, int pixels, int samples, int size);
 
 }  // namespace starling

@@ -75,6 +75,7 @@ bool Layout::has_unwieldy_blocks() const {
 
 std::unique_ptr<Codec> Codec::open(const StoredImage& image) {
   if (image.layout.compression == Compression::lzw) return open_lzw_codec(image);
+  if (image.layout.compression == Compression::deflate) return open_deflate_codec(image);
   if (image.layout.compression == Compression::libtiff) return open_libtiff_codec(image);
   return open_cfitsio_codec(image);
 }
@@ -84,12 +85,32 @@ void Codec::decode(Index block, Buffer& buffer) {
   const Index size = layout.block_bytes(block);
   const std::span<std::byte> rows = buffer.sized(size + slack).first(narrow<std::size_t>(size));
   decompress(block, rows);
-  if (!layout.differenced) return;
-  const Index row_bytes = layout.block_row_bytes();
+  if (layout.predictor == Predictor::none) return;
+  const auto row_bytes = narrow<std::size_t>(layout.block_row_bytes());
+  for (std::size_t start = 0; start < rows.size(); start += row_bytes) {
+    undo_predictor(rows.subspan(start, row_bytes));
+  }
+}
+
+void Codec::undo_predictor(std::span<std::byte> row) {
+  const Layout& layout = image_.layout;
+  const int pixels = static_cast<int>(layout.block_width);
   const int samples = layout.encoding.planar ? 1 : layout.encoding.samples;
-  for (Index start = 0; start < size; start += row_bytes) {
-    sum_differences(rows.data() + start, static_cast<int>(layout.block_width), samples,
-                    layout.encoding.bits / 8);
+  const int size = layout.encoding.bits / 8;
+  if (layout.predictor == Predictor::differences) {
+    return sum_differences(row.data(), pixels, samples, size);
+  }
+  std::byte* const stored = row_.sized(std::ssize(row)).data();
+  std::ranges::copy(row, stored);
+  const int count = pixels * samples;
+  if (layout.predictor == Predictor::big_endian_differences) {
+    swap_bytes(stored, count, size, row.data());
+    return sum_differences(row.data(), pixels, samples, size);
+  }
+  sum_differences(stored, pixels * size, samples, 1);
+  for (int byte = 0; byte < size; ++byte) {
+    const std::byte* from = stored + (size - 1 - byte) * count;
+    for (int i = 0; i < count; ++i) row[i * size + byte] = from[i];
   }
 }
 

@@ -58,7 +58,12 @@ struct Orientation {
   static Orientation of_tag(int tag);
 };
 
-enum class Compression : std::uint8_t { none, lzw, libtiff, cfitsio };
+enum class Compression : std::uint8_t { none, lzw, deflate, libtiff, cfitsio };
+
+/// What was done to a row before it was compressed. Each sample may have become its difference from
+/// the pixel to its left, perhaps with its bytes swapped after; or the bytes of floats may have
+/// been sorted, most significant first, and then differenced.
+enum class Predictor : std::uint8_t { none, differences, big_endian_differences, floating_point };
 
 /// How an image is cut into blocks: strips, tiles, or one block for each plane. Sizes are those of
 /// the stored image. Every row of a block is whole, even where it reaches past the right edge.
@@ -72,8 +77,7 @@ struct Layout {
   Index block_width = 0;
   Index block_height = 0;
   Compression compression = Compression::none;
-  /// Whether each sample of a decompressed row is the difference from the pixel to its left.
-  bool differenced = false;
+  Predictor predictor = Predictor::none;
   /// Where the codec finds the image: the offset of a TIFF directory, or the plane of a FITS cube.
   Index codec_place = 0;
 
@@ -128,11 +132,14 @@ class Codec {
 
  private:
   virtual void decompress(Index block, std::span<std::byte> rows) = 0;
+  void undo_predictor(std::span<std::byte> row);
 
   const StoredImage& image_;
+  Buffer row_;
 };
 
 std::unique_ptr<Codec> open_lzw_codec(const StoredImage& image);
+std::unique_ptr<Codec> open_deflate_codec(const StoredImage& image);
 std::unique_ptr<Codec> open_libtiff_codec(const StoredImage& image);
 std::unique_ptr<Codec> open_cfitsio_codec(const StoredImage& image);
 

@@ -107,7 +107,9 @@ class LibtiffCodec final : public Codec {
         preamble_(stored.source->path(), stored.preamble),
         file_(preamble_, stored.layout.codec_place) {
     file_.decode_jpeg_as_rgb();
-    if (stored.layout.differenced) TIFFSetField(file_.handle(), TIFFTAG_PREDICTOR, PREDICTOR_NONE);
+    if (stored.layout.predictor != Predictor::none) {
+      TIFFSetField(file_.handle(), TIFFTAG_PREDICTOR, PREDICTOR_NONE);
+    }
   }
 
  private:

@@ -182,31 +182,53 @@ class TiffPage {
     }
   }
 
+  Predictor predictor() const {
+    Short predictor = PREDICTOR_NONE;
+    TIFFGetField(tiff(), TIFFTAG_PREDICTOR, &predictor);
+    if (predictor == PREDICTOR_NONE) return Predictor::none;
+    if (predictor == PREDICTOR_HORIZONTAL && encoding_.bits % 8 == 0) return Predictor::differences;
+    if (predictor == PREDICTOR_FLOATINGPOINT && encoding_.number == Number::floating_point) {
+      return Predictor::floating_point;
+    }
+    source_.refuse(fmt::format(
+        "its predictor (number {}) is not read with its samples; save it without one", predictor));
+  }
+
+  Compression codec() const {
+    if (file_.tag<Short>(TIFFTAG_FILLORDER) != FILLORDER_MSB2LSB) return Compression::libtiff;
+    switch (compression()) {
+      case COMPRESSION_NONE:
+        return Compression::none;
+      case COMPRESSION_ADOBE_DEFLATE:
+      case COMPRESSION_DEFLATE:
+        return Compression::deflate;
+      case COMPRESSION_LZW:
+        // Today's LZW begins with a clear code, high bit first. The old style is left to libtiff.
+        if (source_.text_at(block_extent(0).offset, 1) == "\x80") return Compression::lzw;
+        [[fallthrough]];
+      default:
+        return Compression::libtiff;
+    }
+  }
+
   void choose_codec() {
-    const Short scheme = compression();
-    const bool in_order = file_.tag<Short>(TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB;
-    const bool swapped = TIFFIsBigEndian(tiff()) != 0 && encoding_.bits > 8;
-    if (scheme == COMPRESSION_NONE && in_order) {
-      encoding_.big_endian = swapped;
+    layout_.compression = codec();
+    if (layout_.compression == Compression::libtiff) {
+      // libtiff's own pass over the differences takes as long as Zstandard does.
+      if (compression() == COMPRESSION_ZSTD && predictor() == Predictor::differences) {
+        layout_.predictor = Predictor::differences;
+      }
+      const Recorder recorder(source_);
+      const TiffFile rehearsal(recorder, layout_.codec_place);
+      image_.preamble = recorder.excerpt();
       return;
     }
-    Short predictor = PREDICTOR_NONE;
-    if (scheme == COMPRESSION_LZW || scheme == COMPRESSION_ADOBE_DEFLATE ||
-        scheme == COMPRESSION_DEFLATE || scheme == COMPRESSION_ZSTD) {
-      TIFFGetField(tiff(), TIFFTAG_PREDICTOR, &predictor);
+    if (layout_.compression != Compression::none) layout_.predictor = predictor();
+    if (TIFFIsBigEndian(tiff()) == 0 || encoding_.bits == 8) return;
+    encoding_.big_endian = layout_.predictor == Predictor::none;
+    if (layout_.predictor == Predictor::differences) {
+      layout_.predictor = Predictor::big_endian_differences;
     }
-    layout_.differenced = predictor == PREDICTOR_HORIZONTAL &&
-                          (encoding_.bits == 8 || encoding_.bits == 16) &&
-                          encoding_.pixel_bits() <= 4 * encoding_.bits;
-    // Today's LZW begins with a clear code, high bit first. The old style is left to libtiff.
-    const bool plain_lzw = scheme == COMPRESSION_LZW && in_order && !swapped &&
-                           (predictor == PREDICTOR_NONE || layout_.differenced) &&
-                           source_.text_at(block_extent(0).offset, 1) == "\x80";
-    layout_.compression = plain_lzw ? Compression::lzw : Compression::libtiff;
-    if (plain_lzw) return;
-    const Recorder recorder(source_);
-    const TiffFile rehearsal(recorder, layout_.codec_place);
-    image_.preamble = recorder.excerpt();
   }
 
   Extent block_extent(Index block) const {
@@ -253,6 +275,7 @@ class TiffPage {
   /// Makes the image one uncompressed block a plane, in a new Scratch.
   std::shared_ptr<Scratch> start_plain_copy() {
     layout_.compression = Compression::none;
+    encoding_.big_endian = false;
     layout_.block_width = layout_.width;
     layout_.block_height = layout_.height;
     const Index size = layout_.block_bytes(0);

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import subprocess
 
 import cv2
 import numpy as np
@@ -90,6 +91,20 @@ def test_signed_wide_and_floating_tiffs_keep_their_values(starling, tmp_path, dt
     image = noise(SHAPE, np.dtype(dtype))
     tifffile.imwrite(tmp_path / "a.tif", image, byteorder=order)
     assert_array_equal(pixels_of(starling, "a.tif"), image.astype(np.float32))
+
+
+@pytest.mark.parametrize("order", ["-L", "-B"])
+@pytest.mark.parametrize(
+    "dtype, scheme",
+    [("u2", "zstd:2"), ("i4", "zip:2"), ("f8", "lzw:2"), ("f4", "zip:3"), ("f4", "lzw")],
+)
+def test_predictors_are_undone_in_either_byte_order(starling, tmp_path, dtype, scheme, order):
+    image = noise((*SHAPE, 3), np.dtype(dtype))
+    # tiffcp swaps the bytes of floats before it predicts them, unless they are swapped already.
+    swapped = scheme.endswith(":3") and order == "-B"
+    tifffile.imwrite(tmp_path / "a.tif", image.byteswap() if swapped else image, photometric="rgb")
+    subprocess.run(["tiffcp", order, "-c", scheme, "a.tif", "b.tif"], cwd=tmp_path, check=True)
+    assert_array_equal(pixels_of(starling, "b.tif"), image.astype(np.float32))
 
 
 def test_a_page_is_chosen_by_number(starling, tmp_path):

@@ -116,7 +116,7 @@ def claim_in_compressed_fits(path, side):
 
 
 CLAIMS = {
-    "tiff-side": (lambda path: write_bare_tiff(path, 2**31, 2**31, b"x"), "each side"),
+    "tiff-side": (lambda path: write_bare_tiff(path, 2**30, 2**30, b"x"), "each side"),
     "tiff-area": (lambda path: write_bare_tiff(path, 10**6, 10**6, b"x"), "truncated"),
     "tiff-lzw": (lambda path: write_bare_tiff(path, 10**6, 10**6, b"\x80" * 99, 5), "image"),
     "tiff-strips": (lambda path: write_bare_tiff(path, 9, 10**6, b"x" * 9, 5, rows=1), "corrupt"),
