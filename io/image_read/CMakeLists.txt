@@ -7,6 +7,7 @@ target_sources(
   starling_io
   PRIVATE byte_source.cpp
           deflate.cpp
+          fits_codec.cpp
           fits_file.cpp
           fits_image.cpp
           image_reader.cpp
@@ -19,6 +20,7 @@ target_sources(
           stored_image.cpp
           tiff_file.cpp
           tiff_image.cpp
+          tiff_unpack.cpp
           unpack.cpp)
 target_link_libraries(starling_io PRIVATE TIFF::TIFF ZLIB::ZLIB ${STARLING_CFITSIO}
                                           ${STARLING_DEFLATE} hwy::hwy)

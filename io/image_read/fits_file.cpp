@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
+#include <array>
+#include <cstdlib>
 #include <map>
 #include <mutex>
-
-#include "stored_image.hpp"
 
 extern "C" {
 #include <fitsio2.h>
@@ -114,6 +113,25 @@ bool FitsFile::move_to(Index hdu) const {
   return status == 0;
 }
 
+void FitsFile::check_next_header() const {
+  constexpr Index card_bytes = 80;
+  LONGLONG offset = 0;
+  call(fits_get_hduaddrll, nullptr, nullptr, &offset);
+  if (offset < 0) source_.refuse_as_damaged("an HDU has a negative size");
+  if (source_.text_at(offset, 8) != "XTENSION") return;
+  bool rice = false;
+  bool empty_blocks = false;
+  for (std::string card; !card.starts_with("END "); offset += card_bytes) {
+    card = source_.text_at(offset, card_bytes);
+    if (std::ssize(card) < card_bytes || card[0] == '\0') break;
+    const bool below_one = std::strtod(&card[9], nullptr) < 1;
+    rice |= card.starts_with("ZCMPTYPE") && card.find("RICE") != std::string::npos;
+    empty_blocks |= card.starts_with("ZVAL1 ") && below_one;
+    if (card.starts_with("ZTILE") && below_one) source_.refuse_as_damaged("its tiles have no size");
+  }
+  if (rice && empty_blocks) source_.refuse_as_damaged("its Rice blocks have no size");
+}
+
 bool FitsFile::is_tile_compressed() const {
   int status = 0;
   return fits_is_compressed_image(fits_, &status) != 0;
@@ -150,61 +168,6 @@ void FitsFile::fail(int status) const {
   std::array<char, FLEN_STATUS> cause{};
   fits_get_errstatus(status, cause.data());
   source_.refuse_as_damaged(cause.data());
-}
-
-namespace {
-
-/// Gives the tiles of a compressed image as native samples, already scaled.
-class CfitsioCodec final : public Codec {
- public:
-  explicit CfitsioCodec(const StoredImage& stored)
-      : Codec(stored),
-        preamble_(stored.source->path(), stored.preamble),
-        file_(*stored.source, &preamble_) {
-    file_.move_to(stored.layout.info.place);
-    std::ranges::fill(axes_, 1);
-    file_.call(fits_get_img_size, int{most_fits_axes}, axes_.data());
-  }
-
- private:
-  using Corner = std::array<long, most_fits_axes>;
-
-  void decompress(Index block, std::span<std::byte> rows) override {
-    const Layout& layout = image().layout;
-    const Region region = layout.block_region(block);
-    Corner first{narrow<long>(region.columns.begin + 1), narrow<long>(region.rows.begin + 1)};
-    Corner last{narrow<long>(region.columns.end), narrow<long>(region.rows.end)};
-    Corner steps{1, 1};
-    Index plane = layout.codec_place + block / (layout.blocks_across() * layout.blocks_down());
-    for (int axis = 2; axis < most_fits_axes; plane /= axes_[axis++]) {
-      first[axis] = last[axis] = narrow<long>(plane % axes_[axis] + 1);
-      steps[axis] = 1;
-    }
-    const SampleType type = layout.info.type;
-    const int code = type == SampleType::u8 ? TBYTE : type == SampleType::u16 ? TUSHORT : TFLOAT;
-    float blank = std::numeric_limits<float>::quiet_NaN();
-    int any_blank = 0;
-    file_.call(fits_read_subset, code, first.data(), last.data(), steps.data(),
-               code == TFLOAT ? &blank : nullptr, rows.data(), &any_blank);
-
-    // A tile at the right edge comes without its padding.
-    const Index packed = region.columns.size() * size_of(type);
-    const Index padded = layout.block_row_bytes();
-    for (Index row = region.rows.size() - 1; row > 0 && packed < padded; --row) {
-      std::memmove(rows.data() + row * padded, rows.data() + row * packed,
-                   narrow<std::size_t>(packed));
-    }
-  }
-
-  Excerpt preamble_;
-  FitsFile file_;
-  Corner axes_{};
-};
-
-}  // namespace
-
-std::unique_ptr<Codec> open_cfitsio_codec(const StoredImage& image) {
-  return std::make_unique<CfitsioCodec>(image);
 }
 
 }  // namespace starling

@@ -58,7 +58,9 @@ class FitsHdu {
     std::string images;
     int image_count = 0;
     bool exists = false;
-    for (Index hdu = 0; hdu < most_hdus && file_.move_to(hdu); ++hdu) {
+    for (Index hdu = 0; hdu < most_hdus; ++hdu) {
+      if (hdu > 0) file_.check_next_header();
+      if (!file_.move_to(hdu)) break;
       const bool wanted = request_.hdu.empty() || is_asked_for(hdu);
       exists |= wanted;
       if (!holds_image()) continue;

@@ -23,8 +23,15 @@ StoredImage decode_picture(Layout layout, bool as_grey8, const ImageRequest& req
 Source gunzip(const ByteSource& source, const ImageRequest& request);
 /// The same blocks, uncompressed.
 StoredImage decompress_blocks(const StoredImage& image, const ImageRequest& request);
+/// A TIFF whose strips are too large to decode whole, uncompressed.
+StoredImage decompress_scanlines(const StoredImage& image, const ImageRequest& request);
+/// A TIFF of old-style JPEG, raw YCbCr, CIELAB or the like, as libtiff renders it.
+StoredImage render_as_rgb(const StoredImage& image, const ImageRequest& request);
 /// The same image, with its columns as rows.
 StoredImage transpose(StoredImage image, const ImageRequest& request);
+
+/// Tells the request's owner that `done` steps of a pass are done.
+void report_unpacking(const ImageRequest& request, Index done, Index total);
 
 /// Refuses an image whose `part`, of `bytes`, would not fit in memory.
 void require_memory(const ByteSource& source, const std::string& part, Index bytes);

@@ -11,8 +11,6 @@ namespace {
 using Short = std::uint16_t;
 using Long = std::uint32_t;
 
-constexpr Index scanline_batch_bytes = Index{4} << 20;
-
 /// One page of a TIFF, as its tags describe it.
 class TiffPage {
  public:
@@ -27,12 +25,12 @@ class TiffPage {
                      file_.tag<Long>(TIFFTAG_IMAGELENGTH));
     const bool understood = describe_samples();
     describe_blocks();
-    if (!understood) return render_as_rgb();
+    if (!understood) return render_as_rgb(image_, request_);
     choose_codec();
     list_blocks();
     join_strips();
     if (!layout_.has_unwieldy_blocks()) return image_;
-    return tiled() ? decompress_blocks(image_, request_) : decompress_scanlines();
+    return tiled() ? decompress_blocks(image_, request_) : decompress_scanlines(image_, request_);
   }
 
  private:
@@ -270,87 +268,6 @@ class TiffPage {
     }
     image_.blocks = planes;
     layout_.block_height = layout_.height;
-  }
-
-  /// Makes the image one uncompressed block a plane, in a new Scratch.
-  std::shared_ptr<Scratch> start_plain_copy() {
-    layout_.compression = Compression::none;
-    encoding_.big_endian = false;
-    layout_.block_width = layout_.width;
-    layout_.block_height = layout_.height;
-    const Index size = layout_.block_bytes(0);
-    auto scratch = std::make_shared<Scratch>(source_.path(), encoding_.planes() * size);
-    image_.blocks.clear();
-    for (int plane = 0; plane < encoding_.planes(); ++plane) {
-      image_.blocks.push_back({plane * size, size});
-    }
-    image_.preamble.clear();
-    request_.unpacking(0);
-    return scratch;
-  }
-
-  StoredImage decompress_scanlines() {
-    TiffFile mapped(source_, layout_.codec_place, true);
-    if (mapped.mapping().data() == nullptr) {
-      require_memory(source_, "each of its strips",
-                     std::ranges::max(image_.blocks, {}, &Extent::size).size);
-    }
-    mapped.decode_jpeg_as_rgb();
-    const auto scratch = start_plain_copy();
-    const Index row_bytes = layout_.block_row_bytes();
-    if (std::cmp_not_equal(TIFFScanlineSize64(mapped.handle()), row_bytes)) mapped.fail();
-    const Index total = encoding_.planes() * layout_.height;
-    const Index batch = std::max<Index>(1, scanline_batch_bytes / row_bytes);
-    Grid<std::byte> rows;
-    for (Index done = 0; done < total; done += batch) {
-      rows.reshape(std::min(batch, total - done), row_bytes);
-      for (Index row = 0; row < rows.rows(); ++row) {
-        const auto y = static_cast<Long>((done + row) % layout_.height);
-        const auto plane = static_cast<Short>((done + row) / layout_.height);
-        mapped.decode(
-            [&] { return TIFFReadScanline(mapped.handle(), &rows(row, 0), y, plane) > 0; });
-      }
-      scratch->append(rows.values());
-      mapped.mapping().check();
-      mapped.mapping().release_pages();
-      request_.unpacking(static_cast<double>(done + rows.rows()) / static_cast<double>(total));
-    }
-    return {layout_, image_.blocks, {}, scratch};
-  }
-
-  /// Old-style JPEG, raw YCbCr, CIELAB and the like go through libtiff's renderer.
-  StoredImage render_as_rgb() {
-    std::array<char, 1024> objection{};
-    TIFFRGBAImage renderer{};
-    if (TIFFRGBAImageBegin(&renderer, tiff(), 1, objection.data()) == 0) {
-      source_.refuse(fmt::format("libtiff cannot show its colours ({}); save it as grey or RGB",
-                                 objection.data()));
-    }
-    const std::unique_ptr<TIFFRGBAImage, decltype(&TIFFRGBAImageEnd)> closer(&renderer,
-                                                                             TIFFRGBAImageEnd);
-    renderer.req_orientation = renderer.orientation;
-    const Index step = layout_.block_height;
-    require_memory(source_, "each of its strips", 10 * step * layout_.width);
-    layout_.info.channels = 3;
-    layout_.info.type = SampleType::u8;
-    layout_.info.saturation = 255;
-    layout_.info.quantum = 1;
-    layout_.shading = {};
-    encoding_ = {.colour = Colour::rgb, .samples = 4, .samples_used = 3};
-    const auto scratch = start_plain_copy();
-    Grid<Long> rows;
-    for (Index top = 0; top < layout_.height; top += step) {
-      rows.reshape(std::min(step, layout_.height - top), layout_.width);
-      renderer.row_offset = static_cast<int>(top);
-      file_.decode([&] {
-        return TIFFRGBAImageGet(&renderer, rows.values().data(), static_cast<Long>(rows.columns()),
-                                static_cast<Long>(rows.rows())) != 0;
-      });
-      scratch->append(std::as_bytes(rows.values()));
-      request_.unpacking(static_cast<double>(top + rows.rows()) /
-                         static_cast<double>(layout_.height));
-    }
-    return {layout_, image_.blocks, {}, scratch};
   }
 
   const ByteSource& source_;

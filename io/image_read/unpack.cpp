@@ -13,10 +13,6 @@ constexpr Index gzip_step = 256 << 10;
 /// The stored rows that are transposed at a time take about this much, and so does the result.
 constexpr Index slab_bytes = Index{16} << 20;
 
-double fraction(Index done, Index total) {
-  return static_cast<double>(done) / static_cast<double>(total);
-}
-
 /// Works in squares, so that the rows of both sides stay in the cache.
 template <Index size>
 void transpose_pixels(View<const std::byte> from, View<std::byte> to) {
@@ -39,6 +35,10 @@ void transpose_by_size(Index size, View<const std::byte> from, View<std::byte> t
 }
 
 }  // namespace
+
+void report_unpacking(const ImageRequest& request, Index done, Index total) {
+  request.unpacking(static_cast<double>(done) / static_cast<double>(total));
+}
 
 void require_memory(const ByteSource& source, const std::string& part, Index bytes) {
   constexpr Index surely_there = Index{8} << 20;
@@ -77,7 +77,7 @@ Source gunzip(const ByteSource& source, const ImageRequest& request) {
     if (added.offset < 6 && added.end() >= 6 && scratch->text_at(0, 6) != "SIMPLE") {
       source.refuse("it is gzipped and holds no FITS file; unpack it with gunzip");
     }
-    request.unpacking(fraction(offset, source.size()));
+    report_unpacking(request, offset, source.size());
     if (status != Z_STREAM_END) continue;
     // A gzip file may be several end to end.
     if (source.text_at(offset - stream.avail_in, 2) != "\x1f\x8b") return scratch;
@@ -100,7 +100,7 @@ StoredImage decompress_blocks(const StoredImage& image, const ImageRequest& requ
   const std::unique_ptr<Codec> codec = Codec::open(image);
   Buffer rows;
   for (Index block = 0; block < layout.block_count(); ++block) {
-    request.unpacking(fraction(block, layout.block_count()));
+    report_unpacking(request, block, layout.block_count());
     codec->decode(block, rows);
     plain.blocks.push_back(
         scratch->append({rows.data(), narrow<std::size_t>(layout.block_bytes(block))}));
@@ -130,7 +130,7 @@ StoredImage transpose(StoredImage image, const ImageRequest& request) {
   Grid<std::byte> slab(slab_rows, stored.width * size);
   Grid<std::byte> tile(stored.width, slab_rows * size, std::byte{});
   for (Index top = 0; top < stored.height; top += slab_rows) {
-    request.unpacking(fraction(top, stored.height));
+    report_unpacking(request, top, stored.height);
     const Range rows{top, std::min(top + slab_rows, stored.height)};
     const View<std::byte> pixels = slab.view().part({0, rows.size()});
     raster.read({{0, stored.width}, rows}, PixelForm::native, pixels);

@@ -1,8 +1,8 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
 #include <omp.h>
 #include <tiffio.h>
-#include <unistd.h>
 
 #include <array>
 #include <cmath>
@@ -261,6 +261,26 @@ TEST_F(ImageReading, LightIsTheWeightedSumAndBlankWhereTransparent) {
   EXPECT_NEAR(light(0, 0), 0.299 * 1000 + 0.587 * 20000 + 0.114 * 300, 1);
   EXPECT_TRUE(std::isnan(light(0, 1)));
   EXPECT_EQ(reader.info().saturation, 65535);
+}
+
+TEST_F(ImageReading, FitsSaturatesWhereItsHeaderSaysOrElseAtItsTypesTop) {
+  const auto info_of = [&](int bitpix, const std::string& more) {
+    std::string header;
+    std::istringstream cards("SIMPLE T BITPIX " + std::to_string(bitpix) +
+                             " NAXIS 2 NAXIS1 1 NAXIS2 1 " + more);
+    for (std::string key, value; cards >> key >> value;) {
+      header += fmt::format("{:<8}= {:>20}{:50}", key, value, "");
+    }
+    write_file(path, fmt::format("{:<5760}", header + "END"));
+    return ImageReader({path}).info();
+  };
+  EXPECT_EQ(info_of(16, "").saturation, 32767);
+  EXPECT_EQ(info_of(16, "BZERO 32768 SATURATE 1e9").saturation, 65535);
+  EXPECT_EQ(info_of(16, "BZERO 32768 SATURATE 50000.").saturation, 50000);
+  EXPECT_EQ(info_of(8, "BSCALE 2 BZERO 10 SATURATE 0").saturation, 520);
+  EXPECT_EQ(info_of(8, "BSCALE 2").quantum, 2);
+  EXPECT_EQ(info_of(-32, "SATLEVEL 700").saturation, 700);
+  EXPECT_EQ(info_of(-32, "").saturation, INFINITY);
 }
 
 TEST_F(ImageReading, PureBlueOf250IsGrey29) {

@@ -151,7 +151,9 @@ def test_fits_is_scaled_and_its_blanks_are_nan(starling, tmp_path, compressed):
 def test_compressed_fits_tiles_are_decoded_on_any_rank(
     starling, tmp_path, scheme, dtype, tile, shape
 ):
-    image = noise(shape, np.uint8 if scheme == "PLIO_1" else np.dtype(dtype)).astype(dtype)
+    image = noise(shape, np.dtype(dtype))
+    if scheme in ("PLIO_1", "HCOMPRESS_1"):  # astropy cannot write pure noise with these
+        image %= 8
     image[..., 100:110, :] = 5  # too flat to quantise, so stored in another column
     options = {"compression_type": scheme, "tile_size": tile, "quantize_method": 1}
     fits.CompImageHDU(image, dither_seed=9, **options).writeto(tmp_path / "a.fits")

@@ -170,6 +170,20 @@ def test_corrupt_compressed_data_is_called_corrupt(starling, tmp_path, kind):
     assert "corrupt" in starling.error(*adaptive("image"))
 
 
+@pytest.mark.parametrize(
+    "scheme, keyword, value",
+    [("RICE_1", "ZTILE2", 0), ("RICE_1", "ZVAL1", 0), ("HCOMPRESS_1", "ZNAXIS1", 3)],
+)
+def test_a_header_that_would_crash_cfitsio_is_called_corrupt(
+    starling, tmp_path, scheme, keyword, value
+):
+    image = noise((64, 80), np.int16) // 9
+    fits.CompImageHDU(image, compression_type=scheme).writeto(tmp_path / "a")
+    with fits.open(tmp_path / "a", "update", disable_image_compression=True) as hdus:
+        hdus[1].header[keyword] = value
+    assert "corrupt" in starling.error(*adaptive("a"))
+
+
 def test_what_is_no_image_is_refused_with_the_cause(starling, tmp_path):
     (tmp_path / "empty.tif").touch()
     (tmp_path / "text.png").write_text("<html>Not found</html>")
