@@ -60,8 +60,8 @@ def compare(bench: Bench) -> Iterator[Row]:
 
     def rebound() -> float:
         script = ROOT / "bench/peers/rebound_steps.py"
-        command = [bench.conda / "bin/python", script, bodies, str(PEER_STEPS), str(SOFTENING)]
-        return 1 / float(output_of([*on_cores(1), *command]))
+        python = bench.conda / "bin/python"
+        return 1 / float(output_of([*on_cores(1), python, script, bodies, PEER_STEPS, SOFTENING]))
 
     peer, single, double, single_pair, double_pair = bench.side_by_side(
         rebound, *(starling(precision, ranks) for ranks in (1, 2) for precision in STEPS)

@@ -111,14 +111,7 @@ class Tile {
 
   static void sum(const GravitySum<T, components>& operation, const Source<T>* sources,
                   Range targets) {
-    // Only with every index a constant does the compiler take the tile out of memory.
-    Tile tile;
-#pragma GCC unroll 3
-    for (int axis = 0; axis < 3; ++axis) load(operation.targets, axis, targets, tile.at_[axis]);
-#pragma GCC unroll 3
-    for (int axis = 0; axis < components; ++axis) {
-      load(operation.sums, axis, targets, tile.sums_[axis]);
-    }
+    Tile tile(operation, targets);
     const V softening = hn::Set(d, operation.softening * operation.softening);
     const Range first = operation.sources_of(targets.begin);
     const Range last = operation.sources_of(targets.end - 1);
@@ -144,6 +137,16 @@ class Tile {
   }
 
  private:
+  // Only with every index a constant does the compiler take the tile out of memory.
+  HWY_INLINE Tile(const GravitySum<T, components>& operation, Range targets) {
+#pragma GCC unroll 3
+    for (int axis = 0; axis < 3; ++axis) load(operation.targets, axis, targets, at_[axis]);
+#pragma GCC unroll 3
+    for (int axis = 0; axis < components; ++axis) {
+      load(operation.sums, axis, targets, sums_[axis]);
+    }
+  }
+
   template <class Choose>
   HWY_INLINE void add(const Source<T>& source, V softening, Choose choose) {
     if (source.series[0] == 0) return;

@@ -27,6 +27,7 @@ class Camera {
   Camera(const Tracks& tracks, const std::string& plane) {
     const auto reach = [&](int axis, double share) {
       std::vector<float> distances;
+      distances.reserve(tracks.points.size());
       for (const auto& point : tracks.points) distances.push_back(std::abs(point[axis]));
       return quantile(std::move(distances), share);
     };

@@ -34,6 +34,7 @@ struct Sample {
 Index count_names(const Row& row, const std::vector<std::string>& names) {
   if (names.empty()) return 0;
   std::vector<std::string> keys;
+  keys.reserve(row.cells.size());
   for (const auto cell : row.cells) keys.push_back(key_of(cell));
   return std::ranges::count_if(
       names, [&](const auto& name) { return std::ranges::find(keys, key_of(name)) != keys.end(); });

@@ -56,8 +56,7 @@ TEST_F(Table, NumbersAsPeopleSaveThemGiveTheCleanResult) {
            "1.5,-2,3\n4,5,6\n",
            "1.5,-2,3\r\n4,5,6",
            "1.5,-2,3\r4,5,6\r",
-           "\xef\xbb\xbf"
-           "1.5,-2,3\n4,5,6\n",
+           "\ufeff1.5,-2,3\n4,5,6\n",
            "1,5;-2;3\n4;5;6\n",
            "1,5\t-2\t3\n4\t5\t6\n",
            "1,5 -2 3\n4 5 6\n",
@@ -80,8 +79,7 @@ TEST_F(Table, NumbersAsPeopleSaveThemGiveTheCleanResult) {
            ",0,1,2\n0,1.5,-2,3\n1,4,5,6\n",
            "\"\",\"V1\",\"V2\",\"V3\"\n\"1\",1.5,-2,3\n\"2\",4,5,6\n",
            ",1.5,,-2,3\n,4,,5,6\n",
-           "+15D-1,\xe2\x88\x92"
-           "2,3.\n4e0,5\xc2\xa0,.6E1\n",
+           "+15D-1,\u22122,3.\n4e0,5\xc2\xa0,.6E1\n",
        }) {
     SCOPED_TRACE(text);
     EXPECT_EQ(refusal(text), "read as { { 1.5, -2, 3 }, { 4, 5, 6 } }");
