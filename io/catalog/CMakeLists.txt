@@ -1,5 +1,5 @@
 find_package(pugixml REQUIRED)
-find_package(TIFF REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(STARLING_WCSLIB wcs REQUIRED)
 
@@ -13,6 +13,7 @@ target_sources(
           regions.cpp
           sky_coordinates.cpp
           wcs.cpp
+          wcs_header.cpp
           xmp.cpp)
 target_link_libraries(starling_io PRIVATE pugixml::pugixml TIFF::TIFF ZLIB::ZLIB ${STARLING_WCSLIB}
                                           FastFloat::fast_float)

@@ -32,9 +32,8 @@ class FitsHeader {
   void set(std::string_view keyword, std::string_view text);
 
   template <class Predicate>
-  Index erase_if(Predicate is_unwanted) {
-    return static_cast<Index>(std::erase_if(
-        cards, [&](const std::string& card) { return is_unwanted(keyword_of(card)); }));
+  void erase_if(Predicate is_unwanted) {
+    std::erase_if(cards, [&](const std::string& card) { return is_unwanted(keyword_of(card)); });
   }
 
   std::vector<std::string> cards;

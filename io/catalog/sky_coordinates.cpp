@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "catalog/sky_sources.hpp"
 
 namespace starling {
@@ -10,12 +8,15 @@ std::unique_ptr<SkyCoordinates> SkyCoordinates::read(
   const InputFile file(path);
   const std::string head = file.head(8);
   const bool is_fits = head.starts_with("SIMPLE") || head.starts_with("\x1f\x8b");
+  const Caveat caveat = [&](const std::string& words) { warn(path + " " + words); };
   try {
-    return make_wcs(is_fits ? FitsHeader::read(file, info.place)
-                            : header_from_avm(read_xmp(path, info.place), info),
-                    [&](const std::string& caveat) { warn(fmt::format("{} {}", path, caveat)); });
+    const std::optional<FitsHeader> header =
+        tidy_wcs_header(is_fits ? FitsHeader::read(file, info.place)
+                                : header_from_avm(read_xmp(path, info.place), info),
+                        caveat);
+    return header ? make_wcs(*header, caveat) : nullptr;
   } catch (const InputError& cause) {
-    warn(fmt::format("{} gives no ra and dec: {}", path, cause.what()));
+    caveat(std::string("gives no ra and dec: ") + cause.what());
     return nullptr;
   }
 }

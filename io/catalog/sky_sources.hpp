@@ -14,8 +14,12 @@ std::string read_xmp(const std::string& path, Index page);
 /// down. Empty if the packet has no such tags.
 FitsHeader header_from_avm(const std::string& xmp, const ImageInfo& info);
 
-/// Null if the header's axes are not on the sky. A `caveat` is said of the image, after its name.
-std::unique_ptr<SkyCoordinates> make_wcs(FitsHeader header,
-                                         const std::function<void(const std::string&)>& caveat);
+/// Hears what the user should know of an image, in words that follow its name.
+using Caveat = std::function<void(const std::string&)>;
+
+/// The header in a form that WCSLIB reads rightly, or nothing if its axes are not on the sky.
+std::optional<FitsHeader> tidy_wcs_header(FitsHeader header, const Caveat& caveat);
+
+std::unique_ptr<SkyCoordinates> make_wcs(const FitsHeader& header, const Caveat& caveat);
 
 }  // namespace starling

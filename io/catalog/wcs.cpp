@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <strings.h>
 #include <wcslib/wcs.h>
 #include <wcslib/wcserr.h>
 #include <wcslib/wcsfix.h>
@@ -16,7 +15,6 @@ namespace starling {
 namespace {
 
 using Position = SkyCoordinates::Position;
-using Caveat = std::function<void(const std::string&)>;
 using Vector = std::array<double, 3>;
 
 constexpr double degree = std::numbers::pi / 180;
@@ -131,86 +129,9 @@ class Wcs final : public SkyCoordinates {
   Frame frame_;
 };
 
-bool is_sky_axis(const std::string& type) {
-  const std::string name = type.substr(0, std::min<std::size_t>(4, type.find('-')));
-  return name == "RA" || name == "DEC" ||
-         (name.size() == 4 && (name.ends_with("LON") || name.ends_with("LAT") ||
-                               name.ends_with("LN") || name.ends_with("LT")));
-}
-
-/// WCSLIB would put a default in place of a number that is missing, in quotes or garbled.
-void check_numbers(FitsHeader& header) {
-  const auto read = [&](const char* keyword) {
-    if (!header.has(keyword)) return false;
-    const std::optional<double> value = header.number(keyword);
-    if (!value) throw InputError(fmt::format("its {} is not a number", keyword));
-    header.set(keyword, *value);
-    return true;
-  };
-  for (const char* keyword : {"CRVAL1", "CRVAL2", "CRPIX1", "CRPIX2"}) {
-    if (!read(keyword)) throw InputError(fmt::format("its WCS has no {}", keyword));
-  }
-  bool has_scale = header.has("CD001001");
-  for (const char* keyword : {"CDELT1", "CDELT2", "CD1_1", "CD1_2", "CD2_1", "CD2_2", "PC1_1",
-                              "PC1_2", "PC2_1", "PC2_2"}) {
-    has_scale |= read(keyword);
-  }
-  if (!has_scale) throw InputError("its WCS has no CD matrix or CDELT");
-  if (!header.text("CROTA2").empty()) read("CROTA2");
-}
-
-/// People write the equinox as 'J2000' or 'B1950' too.
-void read_equinox(FitsHeader& header) {
-  const std::string text = header.text("EQUINOX");
-  const bool lettered = text.starts_with('J') || text.starts_with('B');
-  if (const auto year = number_from(text.substr(lettered ? 1 : 0))) header.set("EQUINOX", *year);
-}
-
-/// Leaves one polynomial, under the name that WCSLIB knows it by.
-void choose_distortion(FitsHeader& header, const Caveat& caveat) {
-  const auto is_sip = [](std::string_view key) {
-    return key.starts_with("A_") || key.starts_with("B_") || key.starts_with("AP_") ||
-           key.starts_with("BP_");
-  };
-  const std::string type = header.text("CTYPE1");
-  // SCAMP writes the terms of TPV under the name TAN, whose own parameters stop at 4.
-  const bool has_scamp_terms =
-      header.has("PV1_5") || header.has("PV2_5") || (header.has("PV1_1") && header.has("PV2_1"));
-  if (has_scamp_terms && type.ends_with("-TAN-SIP")) {
-    header.erase_if([](std::string_view key) { return key.starts_with("PV"); });
-  } else if (has_scamp_terms && (type.ends_with("-TAN") || type.ends_with("-TPV"))) {
-    for (const char* key : {"CTYPE1", "CTYPE2"})
-      header.set(key, header.text(key).substr(0, 5) + "TPV");
-    header.erase_if(is_sip);
-  }
-
-  const auto is_table = [&](const char* key) {
-    return strcasecmp(header.text(key).c_str(), "lookup") == 0;
-  };
-  if (std::ranges::any_of(std::array{"CPDIS1", "CPDIS2", "D2IMDIS1", "D2IMDIS2"}, is_table)) {
-    header.erase_if([](std::string_view key) {
-      return key.starts_with("CPDIS") || key.starts_with("CPERR") || key == "DP1" || key == "DP2";
-    });
-    caveat("has distortion lookup tables, which ra and dec leave out");
-  }
-}
-
 }  // namespace
 
-std::unique_ptr<SkyCoordinates> make_wcs(FitsHeader header, const Caveat& caveat) {
-  const bool is_plate_scan = header.has("PLTRAH") && header.has("AMDX1");
-  if (!is_plate_scan) {
-    const std::array types{header.text("CTYPE1"), header.text("CTYPE2")};
-    if (std::ranges::none_of(types, is_sky_axis)) return nullptr;
-    if (!std::ranges::all_of(types, is_sky_axis)) throw InputError("only one axis is on the sky");
-    if (types[0].ends_with("-TAB") || types[1].ends_with("-TAB")) {
-      throw InputError("its WCS is a table of coordinates (-TAB), which is not read");
-    }
-    check_numbers(header);
-    choose_distortion(header, caveat);
-  }
-  read_equinox(header);
-
+std::unique_ptr<SkyCoordinates> make_wcs(const FitsHeader& header, const Caveat& caveat) {
   auto wcs = std::make_unique<Wcs>(header);
   const auto [system, equinox] = wcs->frame();
   if (system != "ICRS" && (system != "FK5" || equinox != 2000)) {

@@ -88,6 +88,11 @@ def test_scamps_terms_under_the_name_tan_are_tpv(starling):
     assert_agrees(starling, save(starling, {**TAN, **TPV}), HEADERS["TPV"])
 
 
+def test_stray_keywords_of_other_conventions_are_ignored(starling):
+    strays = {"PLTRAH": "", "AMDX1": 67.2, "AP_1_0": "n/a", "A_V": 0.3, "LONPOLE": ""}
+    assert_agrees(starling, save(starling, {**TAN, **strays}), TAN)
+
+
 def test_a_digitized_sky_survey_plate_solution_agrees_with_astropy(starling):
     cards = {"PLTRAH": 0, "PLTRAM": 42, "PLTRAS": 5.2, "PLTDECSN": "-", "PLTDECD": 40}
     cards |= {"PLTDECM": 16, "PLTDECS": 3.0, "XPIXELSZ": 25.28, "YPIXELSZ": 25.28}
@@ -171,6 +176,7 @@ def test_stars_off_the_sky_have_no_position(starling):
         (axes("TAN"), "no CD matrix or CDELT"),
         ({key: value for key, value in TAN.items() if key != "CRVAL1"}, "no CRVAL1"),
         ({**TAN, "CRVAL2": "+41:18:00"}, "CRVAL2 is not a number"),
+        ({**HEADERS["SIP"], "A_2_0": "small"}, "A_2_0 is not a number"),
         ({**TAN, **dict.fromkeys(CD, 0.0)}, "invalid"),
         ({**axes("XYZ"), **CD}, "XYZ"),
         ({**axes("TAB"), **CD}, "-TAB"),
