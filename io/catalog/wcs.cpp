@@ -57,7 +57,10 @@ class Wcs final : public SkyCoordinates {
     int rejected = 0;
     int count = 0;
     wcsprm* all = nullptr;
-    wcspih(cards.data(), narrow<int>(header.cards.size()), WCSHDR_all, 0, &rejected, &count, &all);
+    if (wcspih(cards.data(), narrow<int>(header.cards.size()), WCSHDR_all, 0, &rejected, &count,
+               &all) != 0) {
+      throw InputError("WCSLIB cannot parse its header");
+    }
     wcs_->flag = -1;
     wcs_->err = nullptr;
     int axes = 2;

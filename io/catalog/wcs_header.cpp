@@ -5,6 +5,8 @@
 #include <fnmatch.h>
 #include <strings.h>
 
+#include <sstream>
+
 #include "catalog/sky_sources.hpp"
 
 namespace starling {
@@ -94,6 +96,32 @@ void choose_polynomial(FitsHeader& header) {
   }
 }
 
+/// IRAF spreads an axis's text over WAT cards: `wtype=tnx ... lngcor = "8 settings, terms "`.
+/// WCSLIB loses the terms after one that is zero, and needs the space before the closing quote.
+void rewrite_iraf_terms(FitsHeader& header, int axis) {
+  constexpr std::size_t piece = 68;
+  constexpr int settings = 8;
+  const auto keyword = [&](std::size_t i) { return fmt::format("WAT{}_{:03}", axis, i + 1); };
+  std::string text;
+  for (const std::string& card : header.cards) {
+    if (!card.starts_with(keyword(text.size() / piece))) continue;
+    text += fmt::format("{:{}}", card.substr(11, std::min(piece, card.find('\'', 11) - 11)), piece);
+  }
+  const std::size_t opening = text.find('"');
+  if (opening == text.npos) return;
+  std::istringstream numbers(text.substr(opening + 1, text.rfind('"') - opening - 1));
+  text.resize(opening + 1);
+  std::string number;
+  for (int place = 0; numbers >> number; ++place) {
+    text += place >= settings && number_from(number) == 0 ? "1e-300 " : number + " ";
+  }
+  text += '"';
+  header.erase_if(any_like(axis == 1 ? "WAT1_*" : "WAT2_*"));
+  for (std::size_t i = 0; i * piece < text.size(); ++i) {
+    header.set(keyword(i), text.substr(i * piece, piece));
+  }
+}
+
 void leave_out_lookup_tables(FitsHeader& header, const Caveat& caveat) {
   const auto is_table = [&](auto key) {
     return strcasecmp(header.text(key).c_str(), "lookup") == 0;
@@ -126,6 +154,7 @@ std::optional<FitsHeader> tidy_wcs_header(FitsHeader header, const Caveat& cavea
   }
   check_numbers(header);
   choose_polynomial(header);
+  for (const int axis : {1, 2}) rewrite_iraf_terms(header, axis);
   leave_out_lookup_tables(header, caveat);
   return header;
 }

@@ -88,6 +88,21 @@ def test_scamps_terms_under_the_name_tan_are_tpv(starling):
     assert_agrees(starling, save(starling, {**TAN, **TPV}), HEADERS["TPV"])
 
 
+@pytest.mark.parametrize("digits", [1, 4, 5, 9])  # which move the breaks between the cards
+def test_irafs_tnx_equals_the_same_polynomial_as_tpv(starling, digits):
+    texts = [
+        f'wtype=tnx axtype=ra lngcor = "3. 2. 2. 2. -1 1 -1 {1:.{digits}f} 0.001 0.02 0.01"',
+        f'wtype=tnx axtype=dec latcor = "3. 2. 2. 2. -1 1 -1 {1:.{digits}f} 0.002 0. 0.03 "',
+    ]
+    tnx = {
+        f"WAT{axis}_00{number}": piece
+        for axis, text in enumerate(texts, 1)
+        for number, piece in enumerate((text[:68], text[68:]), 1)
+    }
+    tpv = {"PV1_0": 0.001, "PV1_1": 1.02, "PV1_2": 0.01, "PV2_0": 0.002, "PV2_1": 1.03}
+    assert_agrees(starling, save(starling, axes("TNX") | CD | tnx), axes("TPV") | CD | tpv)
+
+
 def test_stray_keywords_of_other_conventions_are_ignored(starling):
     strays = {"PLTRAH": "", "AMDX1": 67.2, "AP_1_0": "n/a", "A_V": 0.3, "LONPOLE": ""}
     assert_agrees(starling, save(starling, {**TAN, **strays}), TAN)
