@@ -37,6 +37,12 @@ class Decoder final : public VideoLibrary::Decoder {
  public:
   // The first frame gives the size, because the header's is wrong for some rotated videos.
   explicit Decoder(const std::string& path) : capture_(path, cv::CAP_FFMPEG) {
+    // FFmpeg would show any .txt file as a film of a terminal.
+    if (capture_.get(cv::CAP_PROP_FOURCC) == cv::VideoWriter::fourcc('a', 'n', 's', 'i')) return;
+    // OpenCV 4.6 turns a phone's upright video the wrong way (its bug 22088).
+    if constexpr (CV_VERSION_MAJOR == 4 && CV_VERSION_MINOR == 6) {
+      upside_down_ = static_cast<int>(capture_.get(cv::CAP_PROP_ORIENTATION_META)) % 180 != 0;
+    }
     waiting_ = capture_.read(decoded_);
     info_ = {decoded_.cols, decoded_.rows, capture_.get(cv::CAP_PROP_FPS)};
   }
@@ -47,6 +53,7 @@ class Decoder final : public VideoLibrary::Decoder {
     if (!std::exchange(waiting_, false) && !capture_.read(decoded_)) return false;
     const cv::Mat rgb = matrix_of(frame, 3);
     if (decoded_.size() != rgb.size()) cv::resize(decoded_.clone(), decoded_, rgb.size());
+    if (upside_down_) cv::rotate(decoded_, decoded_, cv::ROTATE_180);
     cv::cvtColor(decoded_, rgb, cv::COLOR_BGR2RGB);
     return true;
   }
@@ -55,6 +62,7 @@ class Decoder final : public VideoLibrary::Decoder {
   cv::VideoCapture capture_;
   cv::Mat decoded_;
   bool waiting_ = false;
+  bool upside_down_ = false;
   VideoInfo info_;
 };
 

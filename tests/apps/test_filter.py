@@ -1,5 +1,7 @@
 """`filter` against OpenCV, and against the arithmetic of hue written out in NumPy."""
 
+import struct
+
 import cv2
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ TYPES = {
     "tozero": cv2.THRESH_TOZERO,
     "tozero-inv": cv2.THRESH_TOZERO_INV,
 }
+REPLICATE = cv2.BORDER_REPLICATE
 BLUR = ("--kernel", "1,2,1;2,4,2;1,2,1", "--divide", 16)
 LOPSIDED = np.array([[1, -2, 0], [0, 3, -1], [2, 0, -2]])
 
@@ -39,13 +42,13 @@ def text_of(kernel):
 
 
 def filter2d(image, kernel):
-    return cv2.filter2D(image, -1, np.array(kernel, float), borderType=cv2.BORDER_REPLICATE)
+    return cv2.filter2D(image, -1, np.array(kernel, float), borderType=REPLICATE)
 
 
 def sobel(image):
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
     gx, gy = (
-        cv2.Sobel(grey, cv2.CV_64F, *order, borderType=cv2.BORDER_REPLICATE)
+        cv2.Sobel(grey, cv2.CV_64F, *order, borderType=REPLICATE)
         for order in ((1, 0), (0, 1))
     )
     top = np.inf if image.dtype.kind == "f" else np.iinfo(image.dtype).max
@@ -102,7 +105,7 @@ def test_convolving_by_fractions_is_within_a_level_of_filter2d(starling, dtype, 
 def test_a_kernel_may_be_larger_than_the_image_and_be_divided_by_its_sum(starling):
     image, kernel = noise(5, 8), np.ones((41, 61), int)
     result = filtered(starling, image, "convolve", "--kernel", text_of(kernel), "--divide", "sum")
-    np.testing.assert_array_equal(result, cv2.blur(image, (61, 41), borderType=cv2.BORDER_REPLICATE))
+    np.testing.assert_array_equal(result, cv2.blur(image, (61, 41), None, (-1, -1), REPLICATE))
 
 
 def test_a_blank_pixel_spreads_only_under_weights_that_are_not_zero(starling):
@@ -167,7 +170,7 @@ def test_color_threshold_equals_opencv(starling, kind, dtype, unit):
 def test_each_stripe_has_its_own_thresholds_and_type(starling):
     image = noise(103, 50, 3)
     stripes = list(zip([(127, 41, 205), (14, 183, 92), (98, 70, 142), (201, 32, 115)], TYPES))
-    options = [word for t, kind in stripes for word in ("--thresholds", text_of([t]), "--type", kind)]
+    options = sum((("--thresholds", text_of([t]), "--type", kind) for t, kind in stripes), ())
     parts = np.split(image, [25, 51, 77])
     expected = [threshold(part, t, kind=kind) for part, (t, kind) in zip(parts, stripes)]
     result = filtered(starling, image, "color-threshold", *options)
@@ -176,7 +179,7 @@ def test_each_stripe_has_its_own_thresholds_and_type(starling):
 
 def test_color_threshold_keeps_alpha_unless_given_a_fourth_threshold(starling):
     image = noise(20, 70, 4)
-    result = filtered(starling, image, "color-threshold", "--thresholds", "1,2,3", "--type", "trunc")
+    result = filtered(starling, image, "color-threshold", "--thresholds=1,2,3", "--type=trunc")
     np.testing.assert_array_equal(result, np.minimum(image, [1, 2, 3, 255]))
     result = filtered(starling, image, "color-threshold", "--thresholds", "1,2,3,99")
     np.testing.assert_array_equal(result, (image > [1, 2, 3, 99]) * 255)
@@ -213,7 +216,7 @@ def test_two_ranks_equal_opencv_across_their_seams(starling):
     [
         ("convolve", "out.tif", ("--kernel", "kernel.txt")),
         ("sobel", "out.png", ()),
-        ("color-threshold", "out.fits", ("--thresholds", 50, "--thresholds", 150, "--thresholds", 99)),
+        ("color-threshold", "out.fits", ("--thresholds=50", "--thresholds=150", "--thresholds=9")),
         ("color-detect", "out.jpg", ()),
     ],
 )
@@ -222,11 +225,14 @@ def test_the_bytes_do_not_depend_on_ranks_or_threads(starling, tmp_path, kind, o
     np.savetxt(tmp_path / "kernel.txt", noise(37, 5, dtype=float, top=0.01))
 
     def written(threads, **how):
-        report = starling.json("filter", kind, "in.tif", output, *options, "--threads", threads, **how)
+        report = starling.json("filter", kind, "in.tif", output, *options, threads, **how)
         assert list(report["ran_on"].values()) == ["cpu"]
         return (tmp_path / output).read_bytes()
 
-    assert written(1) == written(3) == written(2, ranks=2) == written(1, ranks=5, hidden=True)
+    alone = written("--threads=1")
+    assert written("--threads=3") == alone
+    assert written("--threads=2", ranks=2) == alone
+    assert written("--threads=1", ranks=5, hidden=True) == alone
 
 
 def test_an_image_larger_than_the_memory_allowed_streams_through(starling, tmp_path):
@@ -327,7 +333,9 @@ def test_a_lossy_video_is_close_and_the_same_on_any_ranks(starling, tmp_path, ou
     assert np.abs(frames_of(tmp_path / output[0])[0] - frames.astype(int)).mean() < 8
 
 
-@pytest.mark.parametrize("name, fourcc", [("in.avi", "MJPG"), ("in.mkv", "FFV1"), ("in.mp4", "mp4v")])
+@pytest.mark.parametrize(
+    "name, fourcc", [("in.avi", "MJPG"), ("in.mkv", "FFV1"), ("in.mp4", "mp4v")]
+)
 def test_a_truncated_video_is_refused(starling, tmp_path, name, fourcc):
     film(tmp_path / name, fourcc)
     whole = (tmp_path / name).read_bytes()
@@ -335,10 +343,21 @@ def test_a_truncated_video_is_refused(starling, tmp_path, name, fourcc):
     assert "truncated" in starling.error("filter", "sobel", name, "out.avi")
 
 
+def test_a_video_filmed_upright_comes_out_upright(starling, tmp_path):
+    frames = film(tmp_path / "in.mp4", "mp4v")
+    data = bytearray((tmp_path / "in.mp4").read_bytes())
+    quarter_turn_clockwise = (0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30)
+    struct.pack_into(">9i", data, data.rindex(b"tkhd") + 44, *quarter_turn_clockwise)
+    (tmp_path / "in.mp4").write_bytes(data)
+    starling.json("filter", "convolve", "in.mp4", "out.avi", "--kernel", 1)
+    np.testing.assert_array_equal(frames_of(tmp_path / "out.avi")[0], np.rot90(frames, -1, (1, 2)))
+
+
 def test_what_cannot_become_a_video_is_refused(starling, tmp_path):
     film(tmp_path / "in.avi")
-    (tmp_path / "notes.mp4").write_text("not a video\n" * 99)
-    assert "not a video" in starling.error("filter", "sobel", "notes.mp4", "out.avi")
+    for name in ("notes.mp4", "notes.txt"):
+        (tmp_path / name).write_text("some words\n" * 999)
+        assert "not a video" in starling.error("filter", "sobel", name, "out.avi")
     assert "is a video" in starling.error("filter", "sobel", "in.avi", "out.webm")
     assert ".mkv" in starling.error("filter", "sobel", "in.avi", "out.mp4", "--codec", "ffv1")
 

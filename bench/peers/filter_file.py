@@ -1,0 +1,10 @@
+"""Sobel edges from one TIFF to another, as OpenCV's users write it."""
+
+import sys
+
+import cv2
+
+grey = cv2.imread(sys.argv[1], cv2.IMREAD_GRAYSCALE)
+gx, gy = cv2.spatialGradient(grey, borderType=cv2.BORDER_REPLICATE)
+edges = cv2.add(cv2.convertScaleAbs(gx), cv2.convertScaleAbs(gy))
+cv2.imwrite(sys.argv[2], edges, [cv2.IMWRITE_TIFF_COMPRESSION, 1])
