@@ -89,13 +89,13 @@ std::vector<double> parse_row(std::string_view text) {
 Kernel parse_kernel(std::string text) {
   text = replaced(replaced(replaced(text, "\u2212", "-"), "\u00a0", " "), "\ufeff", "");
   std::ranges::replace_if(
-      text, [](char letter) { return std::string_view("[{(").find(letter) != npos; }, ' ');
+      text, [](char letter) { return std::string_view("[{").find(letter) != npos; }, ' ');
   Rows rows;
   Index lines_with_weights = 0;
   bool semicolon_inside_line = false;
   for (const std::string_view line : split(text, "\r\n")) {
     Index rows_in_line = 0;
-    for (const std::string_view part : split(line, ";]})")) {
+    for (const std::string_view part : split(line, ";]}")) {
       const std::vector<double> row = parse_row(part);
       rows.add(row);
       rows_in_line += row.empty() ? 0 : 1;

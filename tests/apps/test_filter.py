@@ -253,6 +253,7 @@ def test_an_image_larger_than_the_memory_allowed_streams_through(starling, tmp_p
         (("convolve", "--kernel", "1,2,1;2,4;1,2,1"), "row 2 has 2"),
         (("convolve", "--kernel", "1,,2,1"), "missing"),
         (("convolve", "--kernel", "1,x,1"), "'x'"),
+        (("convolve", "--kernel", "1,2,(3)"), "(3)"),
         (("convolve", "--kernel", "1,nan,1"), "'nan'"),
         (("convolve", "--kernel", ";"), "no weights"),
         (("convolve", "--kernel", "1;2;1\n2;4;2\n1;2;1"), "semicolons"),
