@@ -27,6 +27,10 @@ struct Predictions {
   const std::string& label(std::size_t at) const {
     return model.schema.classes[verdicts[at].label];
   }
+  std::string actual(std::size_t at) const {
+    return labels[at] < 0 ? "" : data.schema.classes[labels[at]];
+  }
+  Index labelled() const { return std::ssize(labels) - std::ranges::count(labels, -1); }
   double probability(std::size_t at) const { return std::exp(-verdicts[at].loss); }
 
   /// Passes the lines of a CSV file to `write`.
@@ -34,7 +38,7 @@ struct Predictions {
     write(labels.empty() ? "label,probability" : "label,probability,actual");
     for (std::size_t at = 0; at < verdicts.size(); ++at) {
       std::string line = fmt::format("{},{:.6f}", csv_cell(label(at)), probability(at));
-      if (!labels.empty()) line += ',' + csv_cell(data.schema.classes[labels[at]]);
+      if (!labels.empty()) line += ',' + csv_cell(actual(at));
       write(line);
     }
   }
@@ -43,9 +47,9 @@ struct Predictions {
   double accuracy() const {
     double right = 0;
     for (std::size_t at = 0; at < labels.size(); ++at) {
-      right += label(at) == data.schema.classes[labels[at]] ? 1 : 0;
+      right += labels[at] >= 0 && label(at) == actual(at) ? 1 : 0;
     }
-    return right / static_cast<double>(labels.size());
+    return right / static_cast<double>(labelled());
   }
 
   /// A label of the data that is not among the model's classes, or null.
@@ -53,6 +57,7 @@ struct Predictions {
     std::vector<std::string> known = model.schema.classes;
     std::ranges::sort(known);
     for (const std::int32_t label : labels) {
+      if (label < 0) continue;
       const std::string& name = data.schema.classes[label];
       if (!std::ranges::binary_search(known, name)) return &name;
     }
@@ -141,6 +146,7 @@ class Predict final : public App {
   Dataset read_table(const Job& job, const Model& model) const {
     ColumnChoice choice = columns_;
     choice.features = model.schema.columns;
+    choice.labels_may_be_blank = true;
     choice.label_is_optional = choice.label.empty();
     if (choice.label.empty()) choice.label = model.schema.label;
     Dataset data = read_labelled_table(data_path_, choice, job.warn);
@@ -201,8 +207,8 @@ class Predict final : public App {
     }
     if (!predictions.labels.empty()) {
       report.add("test_accuracy", predictions.accuracy());
-      report.say(fmt::format("Accuracy {:.2f}% on {} sample{}", 100 * predictions.accuracy(), count,
-                             count == 1 ? "" : "s"));
+      report.say(fmt::format("Accuracy {:.2f}% on {} sample{}", 100 * predictions.accuracy(),
+                             predictions.labelled(), predictions.labelled() == 1 ? "" : "s"));
     }
     if (const std::string* label = predictions.unknown_label()) {
       job.warn(fmt::format(

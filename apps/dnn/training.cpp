@@ -71,7 +71,7 @@ Training::Training(Job& job, const Dataset& data, const Split& split, const Reci
 }
 
 Network Training::run() {
-  job_.progress.start("training", recipe_.steps, place_.step);
+  job_.progress.start("train", recipe_.steps, place_.step);
   while (place_.step < recipe_.steps) {
     const double started = seconds_now();
     const Score score = scheme_->forward(batches_.at(place_.step));

@@ -37,13 +37,19 @@ std::optional<Index> find_column(const TableReader& table, const std::string& na
   return number - 1;
 }
 
-Index column_for(const TableReader& table, const std::string& name, const char* remedy) {
+/// Adds a remedy to the message of the table's refusal.
+template <class Read>
+auto with_remedy(const char* remedy, Read read) {
   try {
-    const std::optional<Index> found = find_column(table, name);
-    return found ? *found : table.column(name);
+    return read();
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}; {}", error.what(), remedy));
   }
+}
+
+Index column_for(const TableReader& table, const std::string& name, const char* remedy) {
+  const std::optional<Index> found = find_column(table, name);
+  return found ? *found : with_remedy(remedy, [&] { return table.column(name); });
 }
 
 /// The columns of `names`, without a search of the whole header for each.
@@ -51,10 +57,11 @@ std::vector<Index> named_features(const TableReader& table, const std::vector<st
   std::multimap<std::string_view, Index> places;
   for (const std::string& name : table.header()) places.emplace(name, std::ssize(places));
   std::vector<Index> columns;
+  columns.reserve(names.size());
   for (const std::string& name : names) {
-    columns.push_back(places.count(name) == 1
-                          ? places.find(name)->second
-                          : column_for(table, name, "the model was trained on that column"));
+    columns.push_back(places.count(name) == 1 ? places.find(name)->second
+                                              : with_remedy("the model was trained on that column",
+                                                            [&] { return table.column(name); }));
   }
   return columns;
 }
@@ -74,6 +81,7 @@ std::vector<Index> other_columns(const TableReader& table, std::optional<Index> 
 std::vector<std::string> names_of(const TableReader& table, std::span<const Index> features) {
   if (table.header().empty()) return {};
   std::vector<std::string> names;
+  names.reserve(features.size());
   for (const Index column : features) names.push_back(table.header()[narrow<std::size_t>(column)]);
   std::vector<std::string> sorted = names;
   std::ranges::sort(sorted);
@@ -82,14 +90,34 @@ std::vector<std::string> names_of(const TableReader& table, std::span<const Inde
   return names;
 }
 
+/// Makes every run of white space one space, as labels that look alike must be one class.
+std::string plainly_spaced(std::string text) {
+  constexpr std::string_view no_break_space = "\xc2\xa0";
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text.compare(at, no_break_space.size(), no_break_space) == 0) text[++at] = ' ';
+    if (std::isspace(text[at] & 0xff) == 0) {
+      plain += text[at];
+    } else if (!plain.empty() && plain.back() != ' ') {
+      plain += ' ';
+    }
+  }
+  if (plain.ends_with(' ')) plain.pop_back();
+  return plain;
+}
+
 /// Numbers the distinct labels as they come. 1 and 1.0 are one class.
 class Classes {
  public:
-  std::int32_t of(TableReader& table, Index column) {
-    Key key{!table.is_number(column), 0, table.text(column)};
+  std::int32_t of(TableReader& table, Index column, bool may_be_blank) {
+    Key key{!table.is_number(column), 0, plainly_spaced(table.text(column))};
     auto& [is_word, value, name] = key;
+    if (name.empty() && may_be_blank) return -1;
     if (name.empty()) table.refuse(column, "is empty; every row needs a label");
     if (name.size() > longest_label) table.refuse(column, "is too long for a label");
+    if (std::ranges::any_of(name, [](unsigned char letter) { return letter < ' '; })) {
+      table.refuse(column, "has a control character in it");
+    }
     // "nan" and "inf" are words here.
     is_word = is_word || name.find_first_of("0123456789") == std::string::npos;
     if (!is_word) value = table.number(column) + 0.0, name = fmt::to_string(value);
@@ -108,7 +136,8 @@ class Classes {
       places[arrival] = static_cast<std::int32_t>(data.schema.classes.size());
       data.schema.classes.push_back(std::get<std::string>(key));
     }
-    for (std::int32_t& label : data.labels) label = places[label];
+    for (std::int32_t& label : data.labels) label = label < 0 ? label : places[label];
+    if (seen_.empty()) data.labels.clear();
   }
 
  private:
@@ -128,14 +157,8 @@ void warn_of_letter_case(const std::string& path, const Schema& schema, const Wa
   }
 }
 
-float feature_at(TableReader& table, Index column) {
-  float value = 0;
-  try {
-    table.numbers(std::span(&value, 1), column);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}; or leave the column out with --ignore", error.what()));
-  }
-  return value;
+void read_features(TableReader& table, std::span<const Index> columns, std::span<float> row) {
+  for (std::size_t x = 0; x < row.size(); ++x) table.numbers(row.subspan(x, 1), columns[x]);
 }
 
 /// Grows the store towards the size that the rest of the file suggests, if memory allows.
@@ -182,9 +205,11 @@ Dataset read_labelled_table(const std::string& path, const ColumnChoice& choice,
   if (label && !table.header().empty()) data.schema.label = table.header()[narrow<size_t>(*label)];
   Samples& samples = data.samples;
   Classes classes;
-  for (std::vector<float> row; table.next(); row.clear()) {
-    if (label) data.labels.push_back(classes.of(table, *label));
-    for (const Index column : features) row.push_back(feature_at(table, column));
+  const char* remedy = choice.features.empty() ? "or leave the column out with --ignore"
+                                               : "the model needs that column";
+  for (std::vector<float> row(features.size()); table.next();) {
+    if (label) data.labels.push_back(classes.of(table, *label, choice.labels_may_be_blank));
+    with_remedy(remedy, [&] { read_features(table, features, row); });
     if (samples.reals.empty() && std::ranges::all_of(row, is_byte)) {
       append(samples.bytes, row, table, path);
       continue;

@@ -115,6 +115,11 @@ def test_a_table_is_matched_to_the_model_by_the_names_of_its_columns(starling, t
     write_table(tmp_path / "t.csv", ["note", "B", "A"], [["hello", b, a] for a, b in features])
     report = assert_predicts(starling, "t.csv", expected, classes=shown, ranks=2)
     assert "test_accuracy" not in report
+    for known in (False, True):  # the labels' column may be blank, wholly or in part
+        blanks = [shown[1] if best and known else "" for best in expected.argmax(axis=1)]
+        write_table(tmp_path / "t.csv", ["y", "a", "b"], zip(blanks, *features.T))
+        report = assert_predicts(starling, "t.csv", expected, classes=shown)
+        assert report.get("test_accuracy") == (1 if known else None)
     write_table(tmp_path / "t.csv", None, features)
     assert_predicts(starling, "t.csv", expected, classes=shown)
 

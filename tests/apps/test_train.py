@@ -210,6 +210,12 @@ def test_a_table_trains_alike_however_it_was_saved(starling, tmp_path):
     assert all(report["classes"] == ["-1", "2", "10"] for report in reports)
 
 
+def test_labels_that_differ_only_in_their_spaces_are_one_class(starling, tmp_path):
+    labels = ["red wine", "red\u00a0wine", " red \t wine ", "tea"]
+    write_table(tmp_path / "t.csv", ["a", "label"], enumerate(labels))
+    assert starling.json("train", "t.csv", *SMALL)["classes"] == ["red wine", "tea"]
+
+
 def test_idx_files_may_be_gzipped_renamed_or_of_another_type(starling, tmp_path, images):
     expected = starling.json("train", "idx", *SMALL)
     write_idx_folder(tmp_path / "other", compress=True)
@@ -346,6 +352,7 @@ def test_a_missing_idx_file_ends_every_rank(starling, tmp_path, images):
         ("a,b,label\n1,2,x\n2,red,y\n", [], "--ignore"),
         ("a,b,label\n1,2,x\n2,,y\n", [], "is empty"),
         ("a,b,label\n1,2,x\n2,nan,y\n", [], "line 3"),
+        ("a,label\n1,\x1b[32mx\n2,y\n", [], "control character"),
         ("a,label\n1,caf\xe9\n2,tea\n", [], "UTF-8"),
         ("a,label\n" + "".join(f"{i},{i}.5\n" for i in range(99)), [], "not classes"),
     ],

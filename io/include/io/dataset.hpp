@@ -39,7 +39,7 @@ struct Dataset {
   static constexpr Index most_features = Index{1} << 24;
 
   Samples samples;
-  /// For each sample its place in `schema.classes`, or empty if there are no labels.
+  /// For each sample its place in `schema.classes`, or -1 if blank. Empty if there are no labels.
   std::vector<std::int32_t> labels;
   Schema schema;
   /// How many of the samples, at the end, are the data's own test set.
@@ -60,6 +60,7 @@ Dataset read_image_sample(const std::string& path, Index values);
 struct ColumnChoice {
   std::string label;
   bool label_is_optional = false;
+  bool labels_may_be_blank = false;
   /// If empty, all columns but the label and the `ignored`.
   std::vector<std::string> features;
   std::vector<std::string> ignored;
