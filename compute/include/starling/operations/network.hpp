@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -116,7 +117,7 @@ struct Parameters {
   View<float> second_moments;
 
   bool has_shape(Index rows, Index columns) const {
-    return std::ranges::all_of(std::initializer_list{values, first_moments, second_moments},
+    return std::ranges::all_of(std::array{values, first_moments, second_moments},
                                [&](auto v) { return v.rows() == rows && v.columns() == columns; });
   }
 };
