@@ -142,6 +142,11 @@ void stretch(const float* light, int pixels, Shading shading, std::uint8_t* grey
 }
 
 void mirror(std::byte* row, int pixels, Index size) {
+  if (size == 1 || size == 2 || size == 4) {
+    return with_unsigned(size, [&]<class T>(T) {
+      std::reverse(reinterpret_cast<T*>(row), reinterpret_cast<T*>(row) + pixels);
+    });
+  }
   std::byte* right = row + (pixels - 1) * size;
   for (std::byte* left = row; left < right; left += size, right -= size) {
     std::swap_ranges(left, left + size, right);

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import subprocess
 
 import cv2
@@ -93,6 +94,7 @@ def test_signed_wide_and_floating_tiffs_keep_their_values(starling, tmp_path, dt
     assert_array_equal(pixels_of(starling, "a.tif"), image.astype(np.float32))
 
 
+@pytest.mark.skipif(not shutil.which("tiffcp"), reason="tiffcp (libtiff-tools) is absent")
 @pytest.mark.parametrize("order", ["-L", "-B"])
 @pytest.mark.parametrize(
     "dtype, scheme",
