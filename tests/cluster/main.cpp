@@ -35,13 +35,15 @@ const World& world() {
 int main(int argc, char** argv) {
   using namespace starling;
   testing::InitGoogleTest(&argc, argv);
-  const auto run_tests = [](const World& ranks) {
+  int status = 0;
+  const auto run_tests = [&](const World& ranks) {
     running = &ranks;
     take_cores(ranks, 1);
     auto& listeners = testing::UnitTest::GetInstance()->listeners();
     if (!ranks.is_root()) delete listeners.Release(listeners.default_result_printer());
     listeners.Append(new EndAtFirstFailure);
-    if (RUN_ALL_TESTS() != 0) throw Error("a test failed");
+    status = RUN_ALL_TESTS();
   };
-  return run_session(run_tests, [](const std::string& why) { fmt::print(stderr, "{}\n", why); });
+  const auto print = [](const std::string& why) { fmt::print(stderr, "{}\n", why); };
+  return run_session(run_tests, print) != 0 ? 1 : status;
 }
