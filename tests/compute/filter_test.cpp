@@ -143,7 +143,7 @@ void check_sobel(Random& random, Device& device, Device& twin) {
   auto image = shape.image<Sample>(random, 2, 2);
   // Gentle slopes too, since steep ones all clip to white.
   if (random.below(3) != 0) {
-    for (Sample& value : image.values()) value = beyond_white<Sample> - 1 - value / 12;
+    for (Sample& value : image.values()) value = beyond_white<Sample> - 1 - value / 12.0;
   }
   const auto operation = [&](View<Sample> out) {
     return Sobel<Sample>{image.view(), out, shape.channels};
