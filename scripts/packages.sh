@@ -16,7 +16,7 @@ TEST_LIBRARIES=(libgtest-dev libgmock-dev)
 PYTHON_PEERS=(python3-{numpy,scipy,astropy,tifffile,opencv,pil,sep})
 PYTEST=(python3-{pytest,pytest-xdist,hypothesis} "${PYTHON_PEERS[@]}")
 PACKAGE=(dpkg-dev file)
-TEST=("${TEST_LIBRARIES[@]}" "${PYTEST[@]}" "${PACKAGE[@]}" git dataset-fashion-mnist)
+TEST=("${TEST_LIBRARIES[@]}" "${PYTEST[@]}" "${PACKAGE[@]}" git libtiff-tools dataset-fashion-mnist)
 
 BENCH_LIBRARIES=(libopenblas-dev libscalapack-openmpi-dev)
 BENCH=(
