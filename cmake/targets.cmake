@@ -14,6 +14,10 @@ function(starling_compile_options target)
     target_compile_options(${target} PRIVATE -mcpu=cortex-a7 -mfpu=neon-vfpv4 -mfp16-format=ieee)
     # Highway fuses MulAdd only where it sees this macro, which Clang defines and GCC does not.
     target_compile_definitions(${target} PRIVATE __ARM_VFPV4__)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm64|aarch64)")
+    # Highway marks its functions +crypto, and GCC inlines those only into code that is marked so
+    # too, which std::array's is not. No such instruction is emitted, so any ARMv8 core will do.
+    target_compile_options(${target} PRIVATE -march=armv8-a+crypto)
   endif()
   # A project that fetches Starling and names no build type still gets fast kernels.
   target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O3>)
