@@ -24,6 +24,7 @@ class CpuDevice final : public Device {
  public:
   std::string name() const override { return "cpu"; }
   bool supports(const Operation& /*operation*/) const override { return true; }
+  bool concurrent() const override { return true; }
   void run(const Operation& operation) override {
     std::visit([](const auto& typed) { typed.check(), cpu::run(typed); }, operation);
   }

@@ -11,6 +11,7 @@ Dispatcher::Dispatcher(std::unique_ptr<Device> chosen) : chosen_(std::move(chose
 void Dispatcher::run(const Operation& operation) {
   Device& device = chosen_->supports(operation) ? *chosen_ : *cpu_;
   device.run(operation);
+  const std::scoped_lock lock(runs_mutex_);
   runs_.insert({name_of(operation), &device});
 }
 

@@ -53,9 +53,7 @@ void count_foreground(Job& job, const Request& request, SharedImage& image, Outp
     ByteWriter result;
     result.put(count_set(mask.view()));
     if (!request.mask.empty()) {
-      const View<const std::byte> rows(std::as_bytes(mask.values()).data(), mask.rows(),
-                                       mask.columns());
-      result.put_all(encode_band(request.mask, mask_of(region), rows));
+      result.put_all(encode_band(request.mask, mask_of(region), bytes_of(mask.view())));
     }
     if (!request.preview.empty()) {
       result.put_all(shrinker.shrink(grey, widened(band.region, plan.halo), band.region.rows));

@@ -12,6 +12,7 @@ namespace starling::stars {
 namespace {
 
 constexpr Index most_patches = 6;
+constexpr Index large_image_pixels = 32'000'000;
 constexpr float shape_snr = 8;  // fainter stars say too little about their shape
 constexpr std::size_t most_shapes = 400;
 
@@ -41,8 +42,9 @@ class Sample {
 
   /// Returns the stars found, with the tile of each, the brightest first.
   Stars search(const Seeing& seeing) {
-    in_parallel(tiles_.size(), [&](std::size_t i) { tiles_[i].load(patches_[i].view(), seeing); });
-    stars::search(tiles_, device_);
+    in_parallel(tiles_.size(), device_, [&](std::size_t i, int /*thread*/) {
+      tiles_[i].search(patches_[i].view(), seeing, device_);
+    });
     Stars found;
     for (const Tile& tile : tiles_) {
       for (const Source& star : tile.stars()) found.emplace_back(star, &tile);
@@ -58,7 +60,7 @@ class Sample {
   /// The noise that the last search ended with.
   float noise() const {
     std::vector<float> levels;
-    for (const Tile& tile : tiles_) levels.push_back(tile.noise().typical());
+    for (const Tile& tile : tiles_) levels.push_back(tile.relief().noise().typical());
     return median(std::move(levels));
   }
 
@@ -106,13 +108,13 @@ class Sample {
 /// The shapes of the brightest stars that are whole, and wider than a hot pixel.
 std::vector<Shape> telling_shapes(Sample& sample, const Seeing& seeing) {
   std::vector<Shape> shapes;
-  std::vector<Shape> saturated;
+
   for (const auto& [star, tile] : sample.search(seeing)) {
     if (star.snr(seeing.filter_sigma()) < shape_snr || shapes.size() == most_shapes) break;
     if ((tile->measure(star).flags & Star::at_edge) != 0 ||
         !(star.measured.minor() > square(0.33F)))
       continue;
-    (star.saturated() ? saturated : shapes).push_back(star.measured);
+    if (!star.saturated()) shapes.push_back(star.measured);
   }
   return shapes;
 }
@@ -209,6 +211,9 @@ Seeing calibrate(SharedImage& image, Device& device, std::optional<double> fwhm,
   Sample sample(image, device);
   Seeing seeing{.saturation = static_cast<float>(info.saturation),
                 .quantum = static_cast<float>(info.quantum)};
+  // Coarser binning doubles the speed for a few percent of signal-to-noise ratio, which is worth it
+  // only where the time would be noticed.
+  if (info.width * info.height > large_image_pixels) seeing.binned_sigma = 0.7F;
   if (fwhm) {
     seeing.star = Shape::round(static_cast<float>(*fwhm) / fwhm_per_sigma);
     const std::vector<Shape> shapes = telling_shapes(sample, seeing);

@@ -6,6 +6,17 @@
 
 namespace starling::stars {
 
+/// Converts between a tile's pixels and the coarser ones that each average `factor` of them a side.
+struct Binning {
+  explicit Binning(Index pixels = 1) : factor(pixels), scale(1 / static_cast<float>(pixels)) {}
+
+  float coarse(float position) const { return (position + 0.5F) * scale - 0.5F; }
+  float fine(float position) const { return (position + 0.5F) / scale - 0.5F; }
+
+  Index factor;
+  float scale;
+};
+
 /// One axis of a tile, cut into cells of nearly equal size.
 class CellAxis {
  public:
@@ -26,7 +37,7 @@ class CellAxis {
 
   int size() const { return static_cast<int>(bounds_.size()) - 1; }
   Range operator[](int cell) const { return {bounds_[cell], bounds_[cell + 1]}; }
-  float spacing() const { return 1 / cells_per_pixel_; }
+  float cells_per_pixel() const { return cells_per_pixel_; }
 
   Between locate(float position) const {
     if (size() == 1) return {0, 0, 0};

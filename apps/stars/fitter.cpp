@@ -2,10 +2,13 @@
 
 #include <array>
 
+#include "stars/region.hpp"
+
 namespace starling::stars {
 namespace {
 
 constexpr float least_variance = square(0.3F);
+constexpr float misfit_reach = 7;  // in square sigmas
 
 }  // namespace
 
@@ -23,7 +26,7 @@ void Fitter::remove(Source& source) const {
 
 // As if the noise were white: correlated noise then counts for as much as it misleads a fit.
 float Fitter::pixel_noise(const Source& source) const {
-  return source.noise * 2 * std::sqrt(pi) * filter_sigma_;
+  return source.noise * seeing_.noise_reduction();
 }
 
 // A wider model could not be told from the sky.
@@ -39,7 +42,7 @@ Shape Fitter::bounded(Shape shape, const Source& source) const {
 
 // Under the weight g², the derivatives of a Gaussian by its parameters are Hermite functions, which
 // are orthogonal. So the normal equations need no solving: each step is a ratio of moments.
-void Fitter::step(Source& source) const {
+void Fitter::step(Source& source, float tolerance) const {
   if (!source.fitted || source.gone) return;
   const Gaussian old = source.model;
   const Moments moments = weighted_moments(pixels_, old, sky_.at(old.x, old.y));
@@ -69,31 +72,65 @@ void Fitter::step(Source& source) const {
   const float moved =
       square(growth) + inverse.form(dx, dy) / 2 +
       square((change.spread() + std::abs(change.xx + change.yy) / 2) / old.shape.minor()) / 4;
-  const float unnoticed = std::max(0.5F / square(snr), square(0.003F));
+  const float unnoticed = std::max(0.5F / square(snr), square(tolerance));
   source.settled = moved < 8 * unnoticed;
   if (moved < unnoticed) return;
-  add_gaussian(pixels_, old, 1);
-  add_gaussian(pixels_, next, -1);
+  swap_gaussians(pixels_, old, next);
   source.model = next;
 }
 
-/// The sum of the squared residuals under a model.
-float Fitter::misfit(const Gaussian& around) const {
-  const SkyPlane sky = sky_.at(around.x, around.y);
-  const Shape inverse = around.shape.inverse();
-  const auto span = [](float centre, float variance, Index size) {
-    const Index reach = std::lround(3 * std::sqrt(variance));
-    return Range{std::lround(centre), std::lround(centre) + 1}.widened(reach).within({0, size});
+// A spike falls off faster than any star, along one axis at least, and takes the mean of its
+// neighbours along that axis. A track is several spikes.
+bool Fitter::repair_spike(const Source& source) const {
+  const Index reach = std::max<Index>(1, seeing_.bin_factor() / 2);
+  const Range rows = around(source.model.y, reach).within({0, pixels_.rows()});
+  const Range columns = around(source.model.x, reach).within({0, pixels_.columns()});
+  if (rows.size() < 2 || columns.size() < 2) return false;
+  const auto pixel = [&](Index y, Index x) {
+    const auto mirrored = [](Index at, Index size) {
+      return at < 0 ? 1 : at == size ? size - 2 : at;
+    };
+    return pixels_(mirrored(y, pixels_.rows()), mirrored(x, pixels_.columns()));
   };
-  const Range rows = span(around.y, around.shape.yy, pixels_.rows());
-  const Range columns = span(around.x, around.shape.xx, pixels_.columns());
+  const float sky = sky_.at(source.model.x, source.model.y).level;
+  const float variance = seeing_.measured != 0 ? seeing_.star.minor() : square(0.4F);
+  const float falloff = std::exp(-1 / (2 * variance));
+
+  for (int repairs = 0;; ++repairs) {
+    float top = sky;
+    Index x = columns.begin;
+    Index y = rows.begin;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      for (Index column = columns.begin; column < columns.end; ++column) {
+        if (pixels_(row, column) > top)
+          std::tie(top, x, y) = std::tuple(pixels_(row, column), column, row);
+      }
+    }
+    const float beside =
+        std::fmin(pixel(y, x - 1) + pixel(y, x + 1), pixel(y - 1, x) + pixel(y + 1, x)) / 2;
+    const float expected = falloff * (top - sky);
+    const bool too_sharp =
+        top > sky &&
+        beside - sky < std::min(0.35F * expected, expected - 3.5F * pixel_noise(source));
+    if (!too_sharp || repairs == rows.size() * columns.size()) return repairs > 0;
+    pixels_(y, x) = beside;
+  }
+}
+
+/// The sum of the squared residuals under a model.
+float Fitter::misfit(const Gaussian& whole) const {
+  const SkyPlane sky = sky_.at(whole.x, whole.y);
+  const Shape inverse = whole.shape.inverse();
+  const Index reach = std::lround(3 * std::sqrt(whole.shape.major()));
+  const Range rows = around(whole.y, reach).within({0, pixels_.rows()});
+  const Range columns = around(whole.x, reach).within({0, pixels_.columns()});
   float sum = 0;
   for (Index y = rows.begin; y < rows.end; ++y) {
     for (Index x = columns.begin; x < columns.end; ++x) {
-      const float dx = static_cast<float>(x) - around.x;
-      const float dy = static_cast<float>(y) - around.y;
+      const float dx = static_cast<float>(x) - whole.x;
+      const float dy = static_cast<float>(y) - whole.y;
       const float rest = pixels_(y, x) - sky.level - dx * sky.along_x - dy * sky.along_y;
-      if (!std::isnan(rest) && inverse.form(dx, dy) < 7) sum += square(rest);
+      if (!std::isnan(rest) && inverse.form(dx, dy) < misfit_reach) sum += square(rest);
     }
   }
   return sum;
@@ -135,7 +172,8 @@ std::optional<Source> Fitter::split(Source& source, float odds) const {
                                                   pair[0].model.y - pair[1].model.y);
   // Two models always fit a little better than one, so they must remove much of what noise does not
   // account for.
-  const float of_noise = 1.5F * 7 * pi * square(whole.shape.sigma() * pixel_noise(source));
+  const float of_noise =
+      1.5F * misfit_reach * pi * square(whole.shape.sigma() * pixel_noise(source));
   if (stands(pair[0]) && stands(pair[1]) && apart > 1.5F &&
       misfit(whole) < misfit_of_one - 0.5F * std::max(0.0F, misfit_of_one - of_noise) +
                           2 * odds * square(pixel_noise(source))) {

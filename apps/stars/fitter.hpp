@@ -17,8 +17,12 @@ class Fitter {
   void place(const Source& source) const;
   /// Gives the source's light back to the pixels.
   void remove(Source& source) const;
-  /// One Gauss-Newton step in position, amplitude and shape.
-  void step(Source& source) const;
+  /// One Gauss-Newton step in position, amplitude and shape. It is not taken if it is lost in the
+  /// noise, or changes the model by less than the share `tolerance`.
+  void step(Source& source, float tolerance = 0.003F) const;
+
+  /// If a new source is a hot pixel or a cosmic ray, wipes it from the pixels and returns true.
+  bool repair_spike(const Source& source) const;
 
   /// If two stars explain an elongated source better than one, makes it the first and returns the
   /// second. `odds` is how much likelier a pair is beforehand, as a logarithm.

@@ -13,12 +13,13 @@ View<const float> every_nth_row(View<const float> view, Index step) {
 
 }  // namespace
 
-void Noise::cover(Index height, Index width, const Seeing& seeing, float least) {
+void Noise::cover(Index height, Index width, float filter_sigma, float least, Binning binning) {
+  binning_ = binning;
   // Three cells by three hold about a thousand independent values of the filtered image.
-  cells_.cover(height, width, std::max(32L, std::lround(25 * seeing.filter_sigma())));
+  cells_.cover(height, width, std::lround(std::max(32.0F, 25 * filter_sigma) * binning.scale));
   sigmas_ = Grid<float>(cells_.rows.size(), cells_.columns.size(), 1e30F);
   lines_ = Grid<float>(3, width + slack, 0);
-  row_step_ = std::max(1L, std::lround(1.5F * seeing.filter_sigma()));
+  row_step_ = std::max(1L, std::lround(1.5F * filter_sigma * binning.scale));
   least_ = least;
   estimated_ = false;
 }
@@ -56,8 +57,8 @@ void Noise::estimate(View<const float> filtered, View<const float> flat, float c
 }
 
 float Noise::at(float x, float y) const {
-  const auto [left, right, across] = cells_.columns.locate(x);
-  const auto [top, bottom, down] = cells_.rows.locate(y);
+  const auto [left, right, across] = cells_.columns.locate(binning_.coarse(x));
+  const auto [top, bottom, down] = cells_.rows.locate(binning_.coarse(y));
   const float share = std::clamp(across, 0.0F, 1.0F);
   return mix(mix(sigmas_(top, left), sigmas_(top, right), share),
              mix(sigmas_(bottom, left), sigmas_(bottom, right), share),

@@ -12,7 +12,8 @@ namespace starling::stars {
 class Noise {
  public:
   /// `least` is the noise of a tile that has none.
-  void cover(Index height, Index width, const Seeing& seeing, float least);
+  /// Sizes and views are in binned pixels, and only `at` is in the tile's own.
+  void cover(Index height, Index width, float filter_sigma, float least, Binning binning);
   /// Each call starts from the last one's estimate. The result is multiplied by `correction`.
   void estimate(View<const float> filtered, View<const float> flat, float correction);
 
@@ -26,6 +27,7 @@ class Noise {
   void add_up(View<const float> filtered, View<const float> flat, Index row_step, float cap);
   void spread_row(int row, float factor);
 
+  Binning binning_;
   CellTotals cells_;
   Grid<float> sigmas_;
   Grid<float> lines_;  // three rows of scratch

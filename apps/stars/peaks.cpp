@@ -13,31 +13,23 @@
 namespace starling::stars {
 namespace {
 
-/// Searches the tiles of a band, one for each thread at a time, so that they stay in the caches.
+/// `workspace` has a tile for each thread.
 std::vector<Sighting> search_band(const Band& band, const Tiling& tiling, const Seeing& seeing,
                                   std::span<Tile> workspace, Device& device) {
   const std::vector<Region> tiles = tiling.tiles_of(band.region);
   std::vector<std::vector<Sighting>> found(tiles.size());
-  for (std::size_t first = 0; first < tiles.size(); first += workspace.size()) {
-    const std::span<Tile> batch = workspace.first(std::min(workspace.size(), tiles.size() - first));
-    const auto shown = [&](std::size_t i) {
-      return tiling.with_halo(tiles[first + i], seeing.halo());
-    };
-    in_parallel(batch.size(), [&](std::size_t i) {
-      batch[i].load(part_of(band.as<float>(), widened(band.region, seeing.halo()), shown(i)),
-                    seeing);
-    });
-    search(batch, device);
-    in_parallel(batch.size(), [&](std::size_t i) {
-      for (const Source& source : batch[i].stars()) {
-        Star star = batch[i].measure(source);
-        star.x += static_cast<double>(shown(i).columns.begin);
-        star.y += static_cast<double>(shown(i).rows.begin);
-        if (const auto sighting = sight(star, tiles[first + i]))
-          found[first + i].push_back(*sighting);
-      }
-    });
-  }
+  in_parallel(tiles.size(), device, [&](std::size_t i, int thread) {
+    Tile& tile = workspace[thread];
+    const Region shown = tiling.with_halo(tiles[i], seeing.halo());
+    tile.search(part_of(band.as<float>(), widened(band.region, seeing.halo()), shown), seeing,
+                device);
+    for (const Source& source : tile.stars()) {
+      Star star = tile.measure(source);
+      star.x += static_cast<double>(shown.columns.begin);
+      star.y += static_cast<double>(shown.rows.begin);
+      if (const auto sighting = sight(star, tiles[i])) found[i].push_back(*sighting);
+    }
+  });
   std::vector<Sighting> all;
   for (const auto& more : found) all.insert(all.end(), more.begin(), more.end());
   sort_by_position(all);

@@ -1,12 +1,12 @@
 #include "stars/pixel_kernels.hpp"
 
-#include <array>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "stars/pixel_kernels.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, as every header with code for each target must be.
+#include <hwy/cache_control.h>
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
@@ -33,23 +33,62 @@ Index count_white(std::span<const std::uint8_t> mask) {
   return count + std::ranges::count(mask.subspan(x), 255);
 }
 
-float copy_usable(std::span<const float> from, float* to) {
+HWY_INLINE Vector blank() {
+  return hn::Set(d, std::numeric_limits<float>::quiet_NaN());
+}
+
+RowSummary copy_usable(std::span<const float> from, const float* upcoming, float* to) {
   // Larger values are markers of missing data, and their sums would overflow.
   const Vector limit = hn::Set(d, 1e29F);
   const Vector lowest = hn::Neg(limit);
   Vector highest = lowest;
-  std::array<float, slack> rest{};
-  rest.fill(std::numeric_limits<float>::quiet_NaN());
-  const Vector blank = hn::LoadU(d, rest.data());
-  const std::size_t whole = from.size() / lanes * lanes;
-  std::ranges::copy(from.subspan(whole), rest.begin());
-  for (std::size_t x = 0; x < from.size(); x += lanes) {
-    const Vector value = hn::LoadU(d, x < whole ? &from[x] : rest.data());
+  auto all_usable = hn::Lt(lowest, limit);
+  const auto copy_at = [&](std::size_t x) HWY_ATTR {
+    const Vector value = hn::LoadU(d, from.size() < lanes ? to : &from[x]);
     const auto usable = hn::Lt(hn::Abs(value), limit);
-    hn::StoreU(hn::IfThenElse(usable, value, blank), d, to + x);
+    hn::StoreU(hn::IfThenElse(usable, value, blank()), d, to + x);
     highest = hn::Max(highest, hn::IfThenElse(usable, value, lowest));
+    all_usable = hn::And(all_usable, usable);
+  };
+  if (from.size() < lanes) {
+    std::fill_n(std::ranges::copy(from, to).out, lanes - from.size(), from[0]);
+    copy_at(0);
+  } else {
+    for (std::size_t x = 0; x + lanes < from.size(); x += lanes) {
+      hwy::Prefetch(upcoming + x);
+      copy_at(x);
+    }
+    copy_at(from.size() - lanes);
   }
-  return hn::GetLane(hn::MaxOfLanes(d, highest));
+  std::fill_n(to + from.size(), 2 * slack, std::numeric_limits<float>::quiet_NaN());
+  return {hn::GetLane(hn::MaxOfLanes(d, highest)), !hn::AllTrue(d, all_usable)};
+}
+
+HWY_INLINE Vector mean_of_known(Vector first, Vector second) {
+  const Vector one = hn::IfThenElse(hn::Eq(first, first), first, second);
+  const Vector other = hn::IfThenElse(hn::Eq(second, second), second, first);
+  return hn::Mul(hn::Add(one, other), hn::Set(d, 0.5F));
+}
+
+void halve(View<const float> pixels, View<float> half) {
+  for (Index y = 0; y < half.rows(); ++y) {
+    const float* upper = &pixels(2 * y, 0);
+    const float* lower = &pixels(std::min(2 * y + 1, pixels.rows() - 1), 0);
+    float* out = &half(y, 0);
+    const auto width = static_cast<int>(half.columns());
+    for (int x = 0; x < width; x += lanes) {
+      const Vector left = mean_of_known(hn::LoadU(d, upper + 2 * x), hn::LoadU(d, lower + 2 * x));
+      const Vector right =
+          mean_of_known(hn::LoadU(d, upper + 2 * x + lanes), hn::LoadU(d, lower + 2 * x + lanes));
+#if HWY_TARGET == HWY_SCALAR
+      hn::StoreU(mean_of_known(left, right), d, out + x);
+#else
+      hn::StoreU(mean_of_known(hn::ConcatEven(d, right, left), hn::ConcatOdd(d, right, left)), d,
+                 out + x);
+#endif
+    }
+    std::fill_n(out + width, 2 * slack, std::numeric_limits<float>::quiet_NaN());
+  }
 }
 
 void sum_columns(View<const float> pixels, float* sums, float* counts) {
@@ -170,6 +209,26 @@ void add_gaussian(View<float> pixels, const Gaussian& model, float sign) {
   }
 }
 
+void swap_gaussians(View<float> pixels, const Gaussian& added, const Gaussian& subtracted) {
+  const Range rows = covered(added.y, added.shape.yy, pixels.rows());
+  Range columns = covered(added.x, added.shape.xx, pixels.columns());
+  if (rows != covered(subtracted.y, subtracted.shape.yy, pixels.rows()) ||
+      columns != covered(subtracted.x, subtracted.shape.xx, pixels.columns())) {
+    add_gaussian(pixels, added, 1);
+    add_gaussian(pixels, subtracted, -1);
+    return;
+  }
+  for (; !columns.empty(); columns.begin += lanes) {
+    ColumnWalk up(added, columns, rows.begin);
+    ColumnWalk down(subtracted, columns, rows.begin);
+    for (Index y = rows.begin; y < rows.end; ++y, up.step(), down.step()) {
+      float* row = &pixels(y, columns.begin);
+      const Vector restored = hn::MulAdd(hn::Set(d, added.amplitude), up.value, hn::LoadU(d, row));
+      hn::StoreU(hn::NegMulAdd(hn::Set(d, subtracted.amplitude), down.value, restored), d, row);
+    }
+  }
+}
+
 Moments weighted_moments(View<const float> pixels, const Gaussian& model, SkyPlane sky) {
   const Range rows = covered(model.y, model.shape.yy, pixels.rows());
   Moments moments;
@@ -210,19 +269,25 @@ namespace starling::stars {
 
 HWY_EXPORT(count_white);
 HWY_EXPORT(copy_usable);
+HWY_EXPORT(halve);
 HWY_EXPORT(sum_columns);
 HWY_EXPORT(subtract_sky);
 HWY_EXPORT(sum_magnitudes);
 HWY_EXPORT(find_maxima);
 HWY_EXPORT(add_gaussian);
+HWY_EXPORT(swap_gaussians);
 HWY_EXPORT(weighted_moments);
 
 Index count_white(std::span<const std::uint8_t> mask) {
   return HWY_DYNAMIC_DISPATCH(count_white)(mask);
 }
 
-float copy_usable(std::span<const float> from, float* to) {
-  return HWY_DYNAMIC_DISPATCH(copy_usable)(from, to);
+RowSummary copy_usable(std::span<const float> from, const float* upcoming, float* to) {
+  return HWY_DYNAMIC_DISPATCH(copy_usable)(from, upcoming, to);
+}
+
+void halve(View<const float> pixels, View<float> half) {
+  HWY_DYNAMIC_DISPATCH(halve)(pixels, half);
 }
 
 void sum_columns(View<const float> pixels, float* sums, float* counts) {
@@ -245,6 +310,10 @@ void find_maxima(View<const float> filtered, const float* floors, std::vector<Pi
 
 void add_gaussian(View<float> pixels, const Gaussian& model, float sign) {
   HWY_DYNAMIC_DISPATCH(add_gaussian)(pixels, model, sign);
+}
+
+void swap_gaussians(View<float> pixels, const Gaussian& added, const Gaussian& subtracted) {
+  HWY_DYNAMIC_DISPATCH(swap_gaussians)(pixels, added, subtracted);
 }
 
 Moments weighted_moments(View<const float> pixels, const Gaussian& model, SkyPlane sky) {

@@ -11,16 +11,25 @@
 // The star finder's loops over pixels, in SIMD, on the calling thread. NaN marks a blank pixel.
 namespace starling::stars {
 
-/// Rows of floats must be followed by this many that may be read and rewritten, so that the loops
-/// need no remainders.
+/// Rows of floats must be followed by twice this many that may be read and rewritten, so that the
+/// loops need no remainders.
 constexpr Index slack = 16;
 
 /// How many bytes of a 0/255 mask are set.
 Index count_white(std::span<const std::uint8_t> mask);
 
-/// Copies a row, which needs no slack, making blanks of values that no camera gives. Returns the
-/// largest of the rest.
-float copy_usable(std::span<const float> from, float* to);
+struct RowSummary {
+  float highest = 0;
+  bool has_blanks = false;
+};
+
+/// Copies a row, which needs no slack, making blanks of values that no camera gives and of the
+/// slack after it. Meanwhile it fetches the row at `upcoming` into the cache.
+RowSummary copy_usable(std::span<const float> from, const float* upcoming, float* to);
+
+/// Averages each 2 × 2 block's pixels that are not blank. The slack after the rows must be blank,
+/// and is so in the result, which may take the place of the pixels.
+void halve(View<const float> pixels, View<float> half);
 
 /// For each column, the sum and the number of the pixels that are not blank.
 void sum_columns(View<const float> pixels, float* sums, float* counts);
@@ -45,6 +54,9 @@ void find_maxima(View<const float> filtered, const float* floors, std::vector<Pi
 
 /// Adds `sign` times the model to the pixels.
 void add_gaussian(View<float> pixels, const Gaussian& model, float sign);
+
+/// Adds one model and subtracts another that lies close to it.
+void swap_gaussians(View<float> pixels, const Gaussian& added, const Gaussian& subtracted);
 
 /// The sky about a point: its level there, and its slope.
 struct SkyPlane {

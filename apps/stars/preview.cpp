@@ -131,9 +131,8 @@ void Preview::finish() {
               place(star.y, shrinker_.region().rows), std::max(2.5, (1 + 1.2 * star.fwhm) * scale),
               colour_of(star));
   }
-  const View<const std::byte> bytes(std::as_bytes(picture.values()).data(), picture_.height,
-                                    picture_.row_bytes());
-  writer_->append(encode_band(path_, picture_, bytes));
+
+  writer_->append(encode_band(path_, picture_, bytes_of(picture.view())));
   writer_->finish();
 }
 

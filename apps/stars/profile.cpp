@@ -35,7 +35,7 @@ void Profile::add(const Tile& tile, const Source& star, float filter_sigma) {
   const Gaussian& model = star.model;
   const View<const float> residuals = tile.residuals();
   const Shape inverse = model.shape.inverse();
-  const SkyPlane sky = tile.sky().at(model.x, model.y);
+  const SkyPlane sky = tile.relief().sky().at(model.x, model.y);
   // Brighter than this, a star's photons and neighbours matter more than the sky's noise.
   const float snr = std::min(star.snr(filter_sigma), 200.0F);
   const double weight = square(snr / model.shape.sigma()) / pi;

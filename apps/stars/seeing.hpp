@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <limits>
 
@@ -25,18 +26,26 @@ struct Seeing {
 
   /// The side of a sky cell in units of `filter_sigma`.
   float sky_sigmas = 13;
+  /// The least sigma, in coarse pixels, that binning may leave a star.
+  float binned_sigma = 1;
   float threshold = 5;
   float saturation = std::numeric_limits<float>::infinity();
   float quantum = 0;  ///< The step between stored values.
 
   /// Narrower than this, a filter would be one pixel.
   float filter_sigma() const { return std::max(0.6F, star.sigma()); }
-  Index filter_radius() const { return std::lround(3 * filter_sigma()); }
+  /// How many times weaker white noise is after the filter.
+  float noise_reduction() const { return 2 * std::sqrt(pi) * filter_sigma(); }
+  /// How many pixels a side are averaged into one for detection: a power of two.
+  Index bin_factor() const {
+    return std::bit_floor(
+        std::max(1U, static_cast<unsigned>(std::sqrt(star.minor()) / binned_sigma)));
+  }
   /// The side of the cells in which the sky is averaged: wide against a star, and narrow enough to
   /// follow a nebula.
   Index sky_cell() const { return std::max(8L, std::lround(sky_sigmas * filter_sigma())); }
   /// Enough for a star on a tile's border to have its neighbours and its sky around it.
-  Index halo() const { return std::max(20L, std::lround(12 * filter_sigma())); }
+  Index halo() const { return std::max(16L, std::lround(10 * filter_sigma())); }
 };
 
 }  // namespace starling::stars

@@ -4,7 +4,8 @@
 
 namespace starling::stars {
 
-void Sky::cover(Index height, Index width, Index cell) {
+void Sky::cover(Index height, Index width, Index cell, Binning binning) {
+  binning_ = binning;
   cells_.cover(height, width, cell);
   levels_.reshape(cells_.rows.size(), cells_.columns.size());
   lines_ = Grid<float>(2, width + slack, 0);
@@ -18,12 +19,12 @@ void Sky::estimate(View<const float> pixels) {
     sum_columns(pixels.part(cells_.rows[row]), &lines_(0, 0), &lines_(1, 0));
     cells_.set_row(row, &lines_(0, 0), &lines_(1, 0));
   }
-  has_blanks_ = false;
+
   for (int row = 0; row < cells_.rows.size(); ++row) {
     for (int column = 0; column < cells_.columns.size(); ++column) {
       const auto area = static_cast<float>(cells_.rows[row].size() * cells_.columns[column].size());
       const float count = cells_.counts(row, column);
-      has_blanks_ = has_blanks_ || count < area;
+
       levels_(row, column) =
           2 * count > area ? cells_.sums(row, column) / count : cells_.pooled_mean(row, column);
     }
@@ -54,14 +55,14 @@ void Sky::restore_curvature() {
 }
 
 SkyPlane Sky::at(float x, float y) const {
-  const auto [left, right, across] = cells_.columns.locate(x);
-  const auto [top, bottom, down] = cells_.rows.locate(y);
+  const auto [left, right, across] = cells_.columns.locate(binning_.coarse(x));
+  const auto [top, bottom, down] = cells_.rows.locate(binning_.coarse(y));
   const float above = mix(levels_(top, left), levels_(top, right), across);
   const float below = mix(levels_(bottom, left), levels_(bottom, right), across);
   const float rise = mix(levels_(top, right) - levels_(top, left),
                          levels_(bottom, right) - levels_(bottom, left), down);
-  return {mix(above, below, down), rise / cells_.columns.spacing(),
-          (below - above) / cells_.rows.spacing()};
+  return {mix(above, below, down), rise * cells_.columns.cells_per_pixel() * binning_.scale,
+          (below - above) * cells_.rows.cells_per_pixel() * binning_.scale};
 }
 
 float Sky::typical_level() const {

@@ -9,24 +9,25 @@ namespace starling::stars {
 /// stars bias it until their models have been taken out of the pixels.
 class Sky {
  public:
-  void cover(Index height, Index width, Index cell);
+  /// Sizes and views are in binned pixels, and only `at` is in the tile's own.
+  void cover(Index height, Index width, Index cell, Binning binning);
   void estimate(View<const float> pixels);
 
   SkyPlane at(float x, float y) const;
   /// The median over the tile.
   float typical_level() const;
-  bool has_blanks() const { return has_blanks_; }
+
   /// Writes the pixels less the sky, and zero for a blank.
   void subtract(View<const float> pixels, View<float> flat);
 
  private:
   void restore_curvature();
 
+  Binning binning_;
   CellTotals cells_;
   Grid<float> levels_;
   std::vector<CellAxis::Between> columns_;
   Grid<float> lines_;  // two rows of scratch
-  bool has_blanks_ = false;
 };
 
 }  // namespace starling::stars

@@ -46,7 +46,9 @@ class Neighbourhood {
     const Range columns = Range{bucket(x) - 1, bucket(x) + 2}.within({0, first_.columns()});
     for (Index row = rows.begin; row < rows.end; ++row) {
       for (Index column = columns.begin; column < columns.end; ++column) {
-        for (int index = first_(row, column); index != none; index = next_[index]) visit(index);
+        for (int index = first_(row, column); index != none; index = next_.data()[index]) {
+          visit(static_cast<std::size_t>(index));
+        }
       }
     }
   }

@@ -1,13 +1,9 @@
 #pragma once
 
-#include <array>
-
-#include <starling/device.hpp>
-
 #include "io/catalog.hpp"
 #include "stars/fitter.hpp"
-#include "stars/noise.hpp"
 #include "stars/plateaus.hpp"
+#include "stars/relief.hpp"
 
 namespace starling::stars {
 
@@ -18,12 +14,7 @@ namespace starling::stars {
 /// Coordinates are the tile's own. Its memory is kept from one search to the next.
 class Tile {
  public:
-  void load(View<const float> light, const Seeing& seeing);
-
-  /// Subtracts the sky, and returns the operation that must run before `examine`.
-  MatchedFilter prepare();
-  void examine();
-  bool finished() const { return finished_; }
+  void search(View<const float> light, const Seeing& seeing, Device& device);
 
   /// The sources that look like stars.
   std::vector<Source> stars() const;
@@ -32,54 +23,42 @@ class Tile {
 
   /// The pixels less every source's model, with NaN for a blank.
   View<const float> residuals() const { return pixels_.view().part({0, height_}, {0, width_}); }
-  const Sky& sky() const { return sky_; }
-  const Noise& noise() const { return noise_; }
+  const Relief& relief() const { return relief_; }
   /// The level at which the tile's pixels clip, or infinity.
   float saturation() const { return saturation_; }
 
  private:
   View<float> pixels() { return pixels_.view().part({0, height_}, {0, width_}); }
-  View<const float> filtered() const {
-    return filtered_.view().part({1, height_ + 1}, {1, width_ + 1});
-  }
-  View<float> flat();
+  Fitter fitter() { return {pixels(), relief_.sky(), seeing_}; }
 
+  void load(View<const float> light, const Seeing& seeing);
+  bool worth_another_round(Index before) const;
   void add(const Source& source);
+  std::vector<Plateau> saturated_patches();
   void add_saturated_stars();
   void add_peaks();
-  bool repair_spike(Pixel near, float noise);
   float glare(float x, float y) const;
-  bool on_ridge(const Source& peak) const;
-  std::array<float, 16> ring(const Gaussian& model, float widths) const;
   void fit();
   void split_pairs();
   void merge_twins();
   void index_sources();
 
   bool is_star(const Source& source) const;
-  float prominence(const Source& source) const;
   float blank_share(const Gaussian& model, float sigmas) const;
 
   Seeing seeing_;
   Index height_ = 0;
   Index width_ = 0;
-  std::vector<float> taps_;
   Grid<float> pixels_;
-  Grid<float> flat_;      // with a margin of zeros for the filter
-  Grid<float> filtered_;  // with a margin of one pixel
   std::vector<float> row_maxima_;
-  Sky sky_;
-  Noise noise_;
+  bool has_blanks_ = false;
   float saturation_ = 0;
+  Relief relief_;
 
   std::vector<Source> sources_;
   std::vector<Plateau> large_plateaus_;
   Neighbourhood neighbourhood_;
   int round_ = 0;
-  bool finished_ = false;
 };
-
-/// Takes loaded tiles through all their rounds, on the rank's threads and its device.
-void search(std::span<Tile> tiles, Device& device);
 
 }  // namespace starling::stars

@@ -11,8 +11,9 @@ class Tiling {
  public:
   explicit Tiling(const ImageInfo& image)
       : whole_{{0, image.width}, {0, image.height}},
-        height_(even_size(image.height, std::clamp<Index>(band_pixels / image.width, 64, 256))),
-        width_(even_size(image.width, 768)) {}
+        height_(
+            even_size(image.height, std::clamp<Index>(band_pixels / image.width, 64, (Index)256))),
+        width_(even_size(image.width, (Index)768)) {}
 
   Index tile_height() const { return height_; }
   Index rows() const { return divide_up(whole_.rows.end, height_); }

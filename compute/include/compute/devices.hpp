@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <set>
 #include <string>
 
@@ -26,6 +27,7 @@ class Dispatcher final : public Device {
   std::string name() const override { return chosen_->name(); }
   bool supports(const Operation& /*operation*/) const override { return true; }
   void run(const Operation& operation) override;
+  bool concurrent() const override { return chosen_->concurrent(); }
 
   /// The names of an operation and of a device that has computed it, for every such pair.
   std::set<std::pair<std::string, std::string>> ran_on() const;
@@ -34,6 +36,7 @@ class Dispatcher final : public Device {
   std::unique_ptr<Device> chosen_;
   std::unique_ptr<Device> cpu_ = make_cpu_device();
   std::set<std::pair<std::string_view, const Device*>> runs_;
+  std::mutex runs_mutex_;
 };
 
 }  // namespace starling

@@ -36,9 +36,12 @@ class Device {
   virtual std::string name() const = 0;
   /// Whether `run` can do the operation, with its types and at its size.
   virtual bool supports(const Operation& operation) const = 0;
-  /// Returns when the outputs are written. Call it from one thread at a time; it uses the rank's
+  /// Returns when the outputs are written. Call it from the rank's main thread; it uses the other
   /// threads itself. Throws if the shapes do not match.
   virtual void run(const Operation& operation) = 0;
+  /// Whether the threads of an OpenMP region may call `run` at once. Each call then stays on its
+  /// own thread.
+  virtual bool concurrent() const { return false; }
 };
 
 }  // namespace starling

@@ -1,0 +1,196 @@
+#include "stars/relief.hpp"
+
+#include <numeric>
+
+namespace starling::stars {
+namespace {
+
+constexpr std::array<float, 16> cosines{1,  0.924F,  0.707F,  0.383F,  0, -0.383F, -0.707F, -0.924F,
+                                        -1, -0.924F, -0.707F, -0.383F, 0, 0.383F,  0.707F,  0.924F};
+
+/// The taps that, after binning, make up a filter of width `sigma`.
+std::vector<float> gaussian_taps(float sigma, Binning binning) {
+  const auto factor = static_cast<float>(binning.factor);
+  const float rest = std::sqrt(square(sigma) - (square(factor) - 1) / 12) / factor;
+  std::vector<float> taps;
+  for (Index k = 0; k <= std::lround(3 * rest); ++k) {
+    taps.push_back(std::exp(-square(static_cast<float>(k) / rest) / 2));
+  }
+  const float sum = 2 * std::accumulate(taps.begin(), taps.end(), 0.0F) - taps[0];
+  for (float& tap : taps) tap /= sum;
+  return taps;
+}
+
+/// The top of the Gaussian through three values around a maximum.
+struct Summit {
+  Summit(float before, float centre, float after) {
+    // Noise can take a neighbour lower than any star's would be.
+    const float left = std::log(std::max(before / centre, 0.2F));
+    const float right = std::log(std::max(after / centre, 0.2F));
+    offset = left + right < 0 ? (left - right) / (2 * (left + right)) : 0;
+    log_rise = offset * (right - left) / 4;
+  }
+  float offset;
+  float log_rise;
+};
+
+/// The points of an ellipse around a model, in the pixels of the relief.
+class Ellipse {
+ public:
+  Ellipse(const Gaussian& model, float filter_sigma, Binning binning)
+      : x_(binning.coarse(model.x)), y_(binning.coarse(model.y)) {
+    // Cholesky's factor turns a circle into the ellipse.
+    const Shape shape = (model.shape + Shape::round(filter_sigma)) * square(binning.scale);
+    wide_ = std::sqrt(shape.xx);
+    slant_ = shape.xy / wide_;
+    tall_ = std::sqrt(shape.yy - square(slant_));
+  }
+
+  /// At a sixteenth of a turn, and a radius in widths of the filtered model.
+  std::pair<float, float> point(std::size_t turn, float widths) const {
+    return {x_ + widths * wide_ * cosines[turn],
+            y_ + widths * (slant_ * cosines[turn] + tall_ * cosines[(turn + 12) % 16])};
+  }
+
+ private:
+  float x_;
+  float y_;
+  float wide_;
+  float slant_;
+  float tall_;
+};
+
+}  // namespace
+
+void Relief::cover(Index height, Index width, const Seeing& seeing, float least_noise) {
+  seeing_ = seeing;
+  binning_ = Binning(seeing.bin_factor());
+  height_ = divide_up(height, binning_.factor);
+  width_ = divide_up(width, binning_.factor);
+  taps_ = gaussian_taps(seeing.filter_sigma(), binning_);
+  const Index margin = std::ssize(taps_);
+  flat_.reshape(height_ + 2 * margin, round_up(width_ + 2 * margin + slack, slack));
+  for (Index y = 0; y < flat_.rows(); ++y) {
+    const bool inside = y >= margin && y < margin + height_;
+    std::fill_n(&flat_(y, 0), inside ? margin : flat_.columns(), 0.0F);
+  }
+  filtered_.reshape(height_ + 2, round_up(width_ + 2 + slack, slack));
+  sky_.cover(height_, width_, std::lround(static_cast<float>(seeing.sky_cell()) * binning_.scale),
+             binning_);
+  noise_.cover(height_, width_, seeing.filter_sigma(), least_noise, binning_);
+}
+
+View<const float> Relief::shrink(View<const float> pixels) {
+  binned_.reshape(divide_up(pixels.rows(), 2),
+                  round_up(pixels.columns() / 2 + 1, slack) + 2 * slack);
+  for (Index factor = 1; factor < binning_.factor; factor *= 2) {
+    const View<float> half =
+        binned_.view().part({0, divide_up(pixels.rows(), 2)}, {0, divide_up(pixels.columns(), 2)});
+    halve(pixels, half);
+    pixels = half;
+  }
+  return pixels;
+}
+
+void Relief::update(View<const float> pixels, Index fitted, Device& device) {
+  const Index margin = std::ssize(taps_);
+  const View<float> flat = flat_.view().part({margin, margin + height_}, {margin, margin + width_});
+  const View<const float> binned = shrink(pixels);
+  sky_.estimate(binned);
+  sky_.subtract(binned, flat);
+  for (Index y = 0; y < height_; ++y) std::fill_n(&flat(y, width_), margin, 0.0F);
+  device.run(MatchedFilter{flat_.view().part({0, flat_.rows()}, {0, width_ + 2 * margin}),
+                           filtered_.view().part({0, height_ + 2}, {0, width_ + 2}), taps_});
+
+  // Each fit has soaked up the noise of a few square sigmas, which the estimate would miss.
+  const float soaked = 5 * square(seeing_.filter_sigma()) * static_cast<float>(fitted) /
+                       static_cast<float>(pixels.rows() * pixels.columns());
+  noise_.estimate(filtered(), flat, 1 / std::sqrt(1 - std::min(soaked, 0.5F)));
+}
+
+std::vector<Source> Relief::peaks() {
+  const float gain = Gaussian{0, 0, 1, seeing_.star}.filtered_peak(seeing_.filter_sigma());
+  const View<const float> image = filtered();
+  std::vector<Source> peaks;
+  // The top of a narrow peak can lie well above the pixels around it.
+  for (const auto [x, y] : noise_.maxima(image, 0.75F * seeing_.threshold)) {
+    const Summit across(image(y, x - 1), image(y, x), image(y, x + 1));
+    const Summit down(image(y - 1, x), image(y, x), image(y + 1, x));
+    const float height = image(y, x) * std::exp(across.log_rise + down.log_rise);
+    const Gaussian model{binning_.fine(static_cast<float>(x) + across.offset),
+                         binning_.fine(static_cast<float>(y) + down.offset), height / gain,
+                         seeing_.star};
+    const Source peak{
+        .model = model, .measured = model.shape, .noise = noise_.at(model.x, model.y)};
+    if (height > seeing_.threshold * peak.noise && !on_ridge(peak, {x, y})) peaks.push_back(peak);
+  }
+  std::ranges::stable_sort(peaks, std::greater(),
+                           [](const Source& peak) { return peak.model.amplitude; });
+  return peaks;
+}
+
+std::array<float, 16> Relief::ring(const Gaussian& model, float widths) const {
+  const Ellipse ellipse(model, seeing_.filter_sigma(), binning_);
+  const View<const float> image = filtered();
+  std::array<float, 16> values{};
+  for (std::size_t turn = 0; turn < values.size(); ++turn) {
+    const auto [x, y] = ellipse.point(turn, widths);
+    const auto left = static_cast<int>(x);
+    const auto top = static_cast<int>(y);
+    if (x < 0 || left >= width_ || y < 0 || top >= height_) continue;
+    const float across = x - static_cast<float>(left);
+    values[turn] = mix(mix(image(top, left), image(top, left + 1), across),
+                       mix(image(top + 1, left), image(top + 1, left + 1), across),
+                       y - static_cast<float>(top));
+  }
+  return values;
+}
+
+/// Whether the light carries on from a peak in two directions, as along an edge, a trail or the
+/// wing of a bright star. Taken as stars, such peaks would pave it over. A star between two others
+/// passes in a later round, once they are subtracted.
+bool Relief::on_ridge(const Source& peak, Pixel top) const {
+  const float sigma = seeing_.filter_sigma();
+  const float height = peak.model.filtered_peak(sigma);
+  // Most peaks are bright and bend down in every direction about as a star does, which settles it.
+  const View<const float> image = filtered();
+  const auto bend = [&](int dx, int dy) {
+    return 2 * image(top.y, top.x) - image(top.y - dy, top.x - dx) - image(top.y + dy, top.x + dx);
+  };
+  const Shape curvature{bend(1, 0), (bend(1, 1) - bend(1, -1)) / 4, bend(0, 1)};
+  const float of_a_star =
+      height / ((seeing_.star.major() + square(sigma)) * square(binning_.scale));
+  if (curvature.minor() > 0.5F * of_a_star + 1.5F * peak.noise) return false;
+
+  // A bloated star is high all round at first, so the ring grows until it leaves the star
+  // somewhere.
+  std::array<float, 16> around = ring(peak.model, 2);
+  for (const float widths : {3.0F, 4.5F, 7.0F}) {
+    if (std::ranges::min(around) > 0.2F * height) around = ring(peak.model, widths);
+  }
+  const float base = std::max(0.0F, std::ranges::min(around));
+  const float high = std::max(mix(base, height, 0.45F), 3 * peak.noise);
+  for (std::size_t turn = 0; turn < around.size(); ++turn) {
+    const auto further = [&](std::size_t by) { return around[(turn + by) % around.size()]; };
+    if (around[turn] > high && std::max({further(6), further(7), further(8)}) > high) return true;
+  }
+  return false;
+}
+
+float Relief::prominence(const Gaussian& model) const {
+  const Ellipse ellipse(model, seeing_.filter_sigma(), binning_);
+  const View<const float> image = filtered();
+  const float height = model.filtered_peak(seeing_.filter_sigma());
+  float squares = 0;
+#pragma GCC unroll 16
+  for (std::size_t turn = 0; turn < cosines.size(); ++turn) {
+    const auto [x, y] = ellipse.point(turn, turn % 2 == 0 ? 2.3F : 3.5F);
+    const int column = static_cast<int>(x + 1.5F) - 1;
+    const int row = static_cast<int>(y + 1.5F) - 1;
+    if (column >= 0 && column < width_ && row >= 0 && row < height_)
+      squares += square(image(row, column) / height);
+  }
+  return std::sqrt(cosines.size() / squares);
+}
+
+}  // namespace starling::stars
