@@ -152,6 +152,7 @@ std::optional<Source> Fitter::split(Source& source, float odds) const {
   float side = 1;
   for (Source& half : pair) {
     half.split = true;
+    half.flux_under_sky = source.flux_under_sky / 2;
     half.model = {whole.x + side * offset * std::cos(excess.angle()),
                   whole.y + side * offset * std::sin(excess.angle()),
                   whole.flux() / 2 / Gaussian{0, 0, 1, seeing_.star}.flux(), seeing_.star};

@@ -214,8 +214,8 @@ void swap_gaussians(View<float> pixels, const Gaussian& added, const Gaussian& s
   Range columns = covered(added.x, added.shape.xx, pixels.columns());
   if (rows != covered(subtracted.y, subtracted.shape.yy, pixels.rows()) ||
       columns != covered(subtracted.x, subtracted.shape.xx, pixels.columns())) {
-    add_gaussian(pixels, added, 1);
-    add_gaussian(pixels, subtracted, -1);
+    HWY_NAMESPACE::add_gaussian(pixels, added, 1);
+    HWY_NAMESPACE::add_gaussian(pixels, subtracted, -1);
     return;
   }
   for (; !columns.empty(); columns.begin += lanes) {

@@ -15,8 +15,10 @@ void Tile::search(View<const float> light, const Seeing& seeing, Device& device)
   for (round_ = 0; round_ < most_rounds; ++round_) {
     const Index before = std::ssize(sources_);
     relief_.update(pixels(), before, device);
-    for (Source& source : sources_)
+    for (Source& source : sources_) {
       source.noise = relief_.noise().at(source.model.x, source.model.y);
+      source.flux_under_sky = source.model.flux();
+    }
     if (round_ == 0) add_saturated_stars();
     add_peaks();
     fit();
@@ -29,12 +31,19 @@ void Tile::search(View<const float> light, const Seeing& seeing, Device& device)
 }
 
 bool Tile::worth_another_round(Index before) const {
-  // Narrow sky cells take several rounds to give back the light that they took from the stars.
-  const int least_rounds = seeing_.sky_sigmas > 12 ? 2 : 4;
   // A crowd yields its stars a layer at a time, while a sparse field has yielded nearly all in two
   // rounds.
   const Index few = std::max<Index>(3, round_ == 1 ? before / 8 : before / 64);
-  return !sources_.empty() && (round_ + 1 < least_rounds || std::ssize(sources_) > before + few);
+  if (round_ == 0 || std::ssize(sources_) > before + few) return !sources_.empty();
+
+  // Light that a model lacked has gone into the sky. That matters if it is enough to hide a star or
+  // to raise a false one, or if the sky's cells are so narrow that it biases the star's own flux.
+  const float cell_area = square(static_cast<float>(seeing_.sky_cell()));
+  const int least_rounds = seeing_.sky_sigmas > 12 ? 2 : 4;
+  return round_ + 1 < least_rounds || std::ranges::any_of(sources_, [&](const Source& source) {
+           return source.fitted && std::abs(source.model.flux() - source.flux_under_sky) >
+                                       seeing_.threshold * source.noise * cell_area;
+         });
 }
 
 void Tile::load(View<const float> light, const Seeing& seeing) {
@@ -78,7 +87,7 @@ std::vector<Plateau> Tile::saturated_patches() {
   const float top = std::ranges::max(row_maxima_);
   // Where the file does not say, a flat top shows the level. Symmetry alone can make four equal.
   if (top < 0.98F * saturation_) {
-    const float clear = 15 * seeing_.noise_reduction() * relief_.noise().typical();
+    const float clear = std::max(3 * relief_.noise().typical(), 10 * seeing_.quantum);
     const auto flat_top = [](const Plateau& plateau) { return plateau.area > 4; };
     if (std::ranges::none_of(find_plateaus(pixels(), row_maxima_, top), flat_top) ||
         top - relief_.sky().typical_level() < clear) {
@@ -108,7 +117,7 @@ void Tile::add_saturated_stars() {
 
     const auto box = static_cast<float>(plateau.bounds.rows.size() * plateau.bounds.columns.size());
     const bool compact = radius < largest_plateau_radius && plateau.area > 0.1F * box;
-    const float least = seeing_.threshold * std::min(source.noise, typical_noise);
+    const float least = 3 * std::min(source.noise, typical_noise);
     if (compact && source.model.filtered_peak(seeing_.filter_sigma()) > least) add(source);
   }
 }
