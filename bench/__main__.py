@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.harness import ROOT, Bench
 
 SUITES = ["stars", "filter", "matmul", "nbody", "train"]
+NEED_CONDA = ["nbody", "train"]
 
 
 def main() -> None:
@@ -23,6 +24,9 @@ def main() -> None:
     options.data.mkdir(parents=True, exist_ok=True)
     bench = Bench(options.build, options.data, options.conda, options.repeats)
     for suite in options.suites or SUITES:
+        if suite in NEED_CONDA and not (options.conda / "bin/python").exists():
+            print(f"\n## {suite}\nSkipped: its peer needs micromamba.")
+            continue
         print(f"\n## {suite}\n| what | Starling | peer | result |\n|---|---|---|---|")
         for row in importlib.import_module(f"bench.{suite}").compare(bench):
             print(f"| {row.what} | {row.starling} | {row.peer} | {row.result} |", flush=True)

@@ -192,7 +192,8 @@ Stars choose_sky_cell(Sample& sample, Seeing& seeing) {
 /// and otherwise a fifth of a peak in the whole image. The density of a Gaussian field's peaks is
 /// Rice's, a little less where pixels are coarse against the filter.
 float threshold_for(const Seeing& seeing, double stars_per_pixel, double pixels, double skewness) {
-  const double allowed = std::max((stars_per_pixel - 100 / pixels) / 200, 0.2 / std::max(pixels, 1e6));
+  const double allowed =
+      std::max((stars_per_pixel - 100 / pixels) / 200, 0.2 / std::max(pixels, 1e6));
   const double per_pixel = 0.6 / (square(seeing.filter_sigma()) + 1.0) / std::pow(2 * pi, 1.5);
   double threshold = 5;
   for (int step = 0; step < 5; ++step) {

@@ -45,7 +45,8 @@ Shape Fitter::bounded(Shape shape, const Source& source) const {
 void Fitter::step(Source& source, float tolerance) const {
   if (!source.fitted || source.gone) return;
   const Gaussian old = source.model;
-  const Moments moments = weighted_moments(pixels_, old, sky_.at(old.x, old.y));
+  const Moments moments =
+      weighted_moments(pixels_, old, sky_.under(old, old.flux() - source.flux_under_sky));
   // The orthogonality needs a star of several pixels; with fewer, full steps would overshoot.
   const float damping = std::min(1.0F, 2 * old.shape.minor());
   const float gain = damping / (old.amplitude * moments.norm);
@@ -67,7 +68,11 @@ void Fitter::step(Source& source, float tolerance) const {
 
   const bool inside = next.x > -1 && next.x < static_cast<float>(pixels_.columns()) &&
                       next.y > -1 && next.y < static_cast<float>(pixels_.rows());
-  if (!inside || !(snr > 1 && std::isfinite(next.flux()))) return remove(source);
+  // A source that wanders has lost its peak, and would end up sharing a neighbour's light.
+  source.travelled += std::sqrt(inverse.form(dx, dy));
+  if (!inside || (source.travelled > 2.5F && !source.saturated() && !source.split) ||
+      !(snr > 1 && std::isfinite(next.flux())))
+    return remove(source);
   // The squared size of the step, relative to the model.
   const float moved =
       square(growth) + inverse.form(dx, dy) / 2 +

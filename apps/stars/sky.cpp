@@ -4,6 +4,14 @@
 
 namespace starling::stars {
 
+namespace {
+
+// Averaging over a cell and joining the means by lines both flatten a curved sky, together by this
+// much of its second difference.
+constexpr float flattening = 0.125F;
+
+}  // namespace
+
 void Sky::cover(Index height, Index width, Index cell, Binning binning) {
   binning_ = binning;
   cells_.cover(height, width, cell);
@@ -32,8 +40,6 @@ void Sky::estimate(View<const float> pixels) {
   restore_curvature();
 }
 
-// Averaging over a cell and joining the means by lines both flatten a curved sky, together by an
-// eighth of its second difference.
 void Sky::restore_curvature() {
   const View<float> means = cells_.sums.view();
   copy(levels_.view(), means);
@@ -49,7 +55,7 @@ void Sky::restore_curvature() {
         curvature += bend(means(row - 1, column), mean, means(row + 1, column));
       if (column > 0 && column + 1 < means.columns())
         curvature += bend(means(row, column - 1), mean, means(row, column + 1));
-      levels_(row, column) = mean - curvature * 0.125F;
+      levels_(row, column) = mean - curvature * flattening;
     }
   }
 }
@@ -63,6 +69,28 @@ SkyPlane Sky::at(float x, float y) const {
                          levels_(bottom, right) - levels_(bottom, left), down);
   return {mix(above, below, down), rise * cells_.columns.cells_per_pixel() * binning_.scale,
           (below - above) * cells_.rows.cells_per_pixel() * binning_.scale};
+}
+
+SkyPlane Sky::under(const Gaussian& star, float light) const {
+  // Along one axis: what a star's light adds to the sky at its centre, and to the slope there.
+  const auto response = [&](const CellAxis& axis, float position, float variance) {
+    const float per_pixel = axis.cells_per_pixel() * binning_.scale;
+    const float share = std::clamp(axis.locate(binning_.coarse(position)).share, 0.0F, 1.0F);
+    const float in_second =
+        std::clamp(0.5F + (share - 0.5F) / (3.4F * std::sqrt(variance) * per_pixel), 0.0F, 1.0F);
+    const float first = mix(1 + 2 * flattening, -flattening, in_second);
+    const float second = mix(-flattening, 1 + 2 * flattening, in_second);
+    return std::pair{mix(first, second, share) * per_pixel, (second - first) * square(per_pixel)};
+  };
+  const auto [level_x, slope_x] = response(cells_.columns, star.x, star.shape.xx);
+  const auto [level_y, slope_y] = response(cells_.rows, star.y, star.shape.yy);
+  // Lowering the sky by one adds 8πσ² to a fitted flux. For a model nearly as wide as a cell, the
+  // two would chase each other without end.
+  const float feedback = 4 * pi * (star.shape.xx + star.shape.yy) * level_x * level_y;
+  light *= std::min(1.0F, 0.5F / feedback);
+  const SkyPlane sky = at(star.x, star.y);
+  return {sky.level - light * level_x * level_y, sky.along_x - light * slope_x * level_y,
+          sky.along_y - light * level_x * slope_y};
 }
 
 float Sky::typical_level() const {

@@ -14,6 +14,8 @@ class Sky {
   void estimate(View<const float> pixels);
 
   SkyPlane at(float x, float y) const;
+  /// The sky under a star, as it would be had `light` more of the star been out of the pixels.
+  SkyPlane under(const Gaussian& star, float light) const;
   /// The median over the tile.
   float typical_level() const;
 

@@ -15,6 +15,7 @@ struct Source {
   Shape measured;
   float noise = 0;           ///< Of the filtered image, here.
   float flux_under_sky = 0;  ///< The model's flux when the sky was last estimated.
+  float travelled = 0;       ///< How far the fit has moved it in this round, in sigmas.
   float plateau_radius = 0;  ///< Of its saturated pixels.
   bool fitted = true;        ///< Not so a plateau that is too large to tell from the sky.
   bool split = false;        ///< One of a pair that was first taken for one star.

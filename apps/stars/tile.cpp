@@ -18,6 +18,7 @@ void Tile::search(View<const float> light, const Seeing& seeing, Device& device)
     for (Source& source : sources_) {
       source.noise = relief_.noise().at(source.model.x, source.model.y);
       source.flux_under_sky = source.model.flux();
+      source.travelled = 0;
     }
     if (round_ == 0) add_saturated_stars();
     add_peaks();
@@ -151,6 +152,7 @@ float Tile::glare(float x, float y) const {
     const float bloat =
         std::clamp(other.model.shape.minor() / seeing_.star.minor() - 1.3F, 0.0F, 1.0F);
     sum += height * (usual_error + 0.2F * bloat) / square(1 + distance / 5);
+    if (distance < 9 && is_streak(other)) sum = infinity;
     if (!other.saturated()) return;
     // In the first round, a saturated star is still in the relief itself.
     sum += height * (round_ == 0 ? 3 : 0.4F) * std::exp(-distance / 2);
@@ -162,7 +164,7 @@ float Tile::glare(float x, float y) const {
 void Tile::fit() {
   const Fitter least_squares = fitter();
   // The first round's sky still holds the stars, so a close fit would be wasted on it.
-  const float tolerance = round_ == 0 ? 0.03F : 0.003F;
+  const float tolerance = round_ == 0 ? 0.01F : 0.003F;
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {
     for (Source& source : sources_) {
       if (sweep == 0 || !source.settled) least_squares.step(source, tolerance);
@@ -173,7 +175,7 @@ void Tile::fit() {
 /// Drops the sources that have faded, or have slid onto a brighter one.
 void Tile::merge_twins() {
   const Fitter least_squares = fitter();
-  const float faded = 0.85F * seeing_.threshold;
+  const float faded = 0.95F * seeing_.threshold;
   index_sources();
   for (Source& source : sources_) {
     const Gaussian& model = source.model;
@@ -223,6 +225,13 @@ float Tile::blank_share(const Gaussian& model, float sigmas) const {
   return static_cast<float>(blanks) / static_cast<float>(core.rows() * core.columns());
 }
 
+/// Whether a source is far longer than a star, or than it is wide: a piece of a trail or an edge.
+bool Tile::is_streak(const Source& source) const {
+  const Shape& shape = source.model.shape;
+  return seeing_.measured != 0 &&
+         shape.major() > 5.5F * std::max(seeing_.star.major(), shape.minor());
+}
+
 bool Tile::is_star(const Source& source) const {
   if (source.saturated()) return !source.fitted || relief_.prominence(source.model) > 1.5F;
   const float snr = source.snr(seeing_.filter_sigma());
@@ -231,8 +240,8 @@ bool Tile::is_star(const Source& source) const {
   const bool bump_of_the_sky = source.model.shape.sigma() > widest && snr < 30;
   const bool cosmic_ray =
       seeing_.measured != 0 && source.measured.minor() < (0.5F - 8 / snr) * seeing_.star.minor();
-  return !bump_of_the_sky && !cosmic_ray && relief_.prominence(source.model) > 3 &&
-         blank_share(source.model, 1.5F) < 0.6F;
+  return !bump_of_the_sky && !cosmic_ray && !is_streak(source) &&
+         relief_.prominence(source.model) > 3 && blank_share(source.model, 1.5F) < 0.6F;
 }
 
 std::vector<Source> Tile::stars() const {

@@ -43,6 +43,7 @@ class Tile {
   void merge_twins();
   void index_sources();
 
+  bool is_streak(const Source& source) const;
   bool is_star(const Source& source) const;
   float blank_share(const Gaussian& model, float sigmas) const;
 
