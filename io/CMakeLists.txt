@@ -28,6 +28,7 @@ function(starling_module name)
   install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/starling)
 endfunction()
 
+add_subdirectory(animation)
 add_subdirectory(catalog)
 add_subdirectory(dataset)
 add_subdirectory(image_read)
