@@ -7,6 +7,8 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "io/half.hpp"
+
 namespace starling {
 namespace {
 
@@ -21,18 +23,9 @@ Index size_of(const std::string& type) {
   return type == "F64" ? 8 : type == "F32" ? 4 : type == "F16" || type == "BF16" ? 2 : 0;
 }
 
-float from_half(std::uint64_t bits) {
-  const auto exponent = static_cast<int>(bits >> 10 & 31);
-  const auto fraction = static_cast<float>(bits & 1023);
-  const float size = exponent == 0    ? std::ldexp(fraction, -24)
-                     : exponent == 31 ? INFINITY
-                                      : std::ldexp(fraction + 1024, exponent - 25);
-  return (bits & 0x8000) != 0 ? -size : size;
-}
-
 float value_of(std::uint64_t bits, Index size, bool is_half) {
   if (size == 8) return static_cast<float>(std::bit_cast<double>(bits));
-  if (is_half) return from_half(bits);
+  if (is_half) return from_half(static_cast<std::uint16_t>(bits));
   return std::bit_cast<float>(static_cast<std::uint32_t>(size == 2 ? bits << 16 : bits));
 }
 

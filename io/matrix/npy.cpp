@@ -3,10 +3,10 @@
 
 #include <array>
 #include <charconv>
-#include <cmath>
 #include <cstring>
 #include <map>
 
+#include "io/half.hpp"
 #include "io/input_file.hpp"
 #include "matrix/formats.hpp"
 #include "table/cells.hpp"
@@ -19,13 +19,7 @@ constexpr Index longest_header = Index{1} << 20;
 struct Half {
   std::uint16_t bits;
 
-  explicit operator double() const {
-    const int exponent = bits >> 10 & 31;
-    const int fraction = bits & 1023;
-    double size = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
-    if (exponent == 31) size = fraction == 0 ? HUGE_VAL : std::nan("");
-    return bits >> 15 != 0 ? -size : size;
-  }
+  explicit operator double() const { return from_half(bits); }
 };
 
 struct ElementType {
