@@ -115,7 +115,7 @@ std::string words_of(std::string_view cell) {
 template <class T>
 std::optional<T> parse_number(std::string_view cell) {
   if (const auto value = parse_plain<T>(cell)) return value;
-  if (cell.empty() || cell.back() == ',') return std::nullopt;
+  if (cell.empty() || cell.front() == ',' || cell.back() == ',') return std::nullopt;
   std::string plain(cell);
   if (plain.starts_with(minus_sign)) plain.replace(0, minus_sign.size(), 1, '-');
   if (plain.starts_with('+') && !plain.starts_with("+-")) plain.erase(0, 1);
@@ -132,7 +132,7 @@ template std::optional<double> parse_number(std::string_view cell);
 bool resembles_value(std::string_view cell) {
   constexpr std::array missing{"NA", "N/A", "n/a", "null", "NULL", "None", "?", "-"};
   const bool digits_only = cell.find_first_of("0123456789") != std::string_view::npos &&
-                           cell.find_first_not_of("0123456789+-.,;|'eE \t[]()") == cell.npos &&
+                           cell.find_first_not_of("0123456789+-.,;|'eE \t[]()/%$") == cell.npos &&
                            cell.front() != 'e' && cell.front() != 'E';
   return digits_only || parse_number<double>(cell) || starts_with_error_value(cell) ||
          std::ranges::find(missing, cell) != missing.end();

@@ -26,24 +26,38 @@ struct SampleRow : Row {
 /// hold every expected name, as NumPy writes its headers.
 struct Sample {
   char separator = ',';
+  Index first_line = 1;
   std::vector<SampleRow> rows;
   Index most_names = 0;
   Index digits = 0;  // the length of all the numbers in rows of several cells
 };
 
+/// Names that are numbers, as pandas gives by default, pass for values unless several are
+/// expected and all are there.
 Index count_names(const Row& row, const std::vector<std::string>& names) {
   if (names.empty()) return 0;
   std::vector<std::string> keys;
   keys.reserve(row.cells.size());
   for (const auto cell : row.cells) keys.push_back(key_of(cell));
-  return std::ranges::count_if(
-      names, [&](const auto& name) { return std::ranges::find(keys, key_of(name)) != keys.end(); });
+  std::ranges::sort(keys);
+  Index words = 0;
+  Index numbers = 0;
+  bool all_numbers = true;
+  for (const std::string& name : names) {
+    if (!parse_number<double>(name)) {
+      words += std::ranges::binary_search(keys, key_of(name)) ? 1 : 0;
+    } else if (all_numbers) {
+      all_numbers = std::ranges::binary_search(keys, key_of(name));
+      ++numbers;
+    }
+  }
+  return words + (all_numbers && numbers > 1 ? numbers : 0);
 }
 
 Sample sample_of(const TextStream& text, Index line, char separator,
                  const std::vector<std::string>& names) {
   const std::string_view window = text.window();
-  Sample sample{separator};
+  Sample sample{separator, line};
   Index cells = 0;
   SampleRow row;
   for (row.line = line; row.offset < window.size() && sample.rows.size() < most_sample_rows &&
@@ -175,10 +189,15 @@ class Survey {
     if (header_ == nullptr) refuse_numbered_header();
   }
 
-  const SampleRow& first_values() const { return rows_[0]; }
+  /// The length of the titles and the header. Comments below them are left to the reader.
+  std::size_t heading_bytes() const {
+    const SampleRow* above = row_above_values();
+    return above != nullptr ? above->offset + above->bytes : 0;
+  }
 
   Layout layout() const {
-    Layout layout{.separator = sample_.separator, .first_line = rows_[0].line};
+    Layout layout{.separator = sample_.separator, .first_line = sample_.first_line};
+    if (const SampleRow* above = row_above_values()) layout.first_line = above->line + above->lines;
     layout.row_labels = header_ != nullptr && header_->cells[0].empty();
     const std::size_t width = header_ != nullptr ? header_->cells.size() : unnamed_width();
     for (std::size_t place = layout.row_labels ? 1 : 0; place < width; ++place) {
@@ -196,6 +215,10 @@ class Survey {
   }
 
  private:
+  const SampleRow* row_above_values() const {
+    return rows_.data() == sample_.rows.data() ? nullptr : rows_.data() - 1;
+  }
+
   /// The width of the first row, unless most rows are wider or narrower.
   std::size_t unnamed_width() const {
     const auto is_usual = [&](const Row& row) { return row.cells.size() == width_; };
@@ -312,7 +335,7 @@ Layout read_layout(TextStream& text, const std::vector<std::string>& names) {
         text.path(), TableReader::longest_row_bytes >> 20));
   }
   const Survey survey(text.path(), sample);
-  text.drop(survey.first_values().offset);
+  text.drop(survey.heading_bytes());
   return survey.layout();
 }
 

@@ -13,10 +13,10 @@ struct Layout {
   std::vector<std::size_t> places;  ///< Of each column among the cells of a row.
   std::vector<std::string> header;  ///< A name for each column, or none.
   bool row_labels = false;          ///< Whether the first cell of each row is to be ignored.
-  Index first_line = 1;             ///< That of the first row of values.
+  Index first_line = 1;             ///< The first below the titles and the header.
 };
 
-/// Works out the layout, and moves `text` on to the first row of values.
+/// Works out the layout, and moves `text` on past the titles and the header.
 Layout read_layout(TextStream& text, const std::vector<std::string>& names);
 
 }  // namespace starling::table

@@ -39,7 +39,14 @@ class TableReader::State {
   const TextStream& text() const { return text_; }
   const table::Layout& layout() const { return layout_; }
   Index line() const { return line_; }
+  Index commented_line() const { return commented_line_; }
   std::string_view cell(Index column) const { return row_.cells.at(place_of(column)); }
+
+  std::string_view first_cell() const { return row_.cells.at(0); }
+
+  [[noreturn]] void refuse_row(std::string_view cause) const {
+    throw InputError(fmt::format("{}, line {}: {}", text_.path(), line_, cause));
+  }
 
   bool next() {
     do {
@@ -47,6 +54,7 @@ class TableReader::State {
         refuse_unsettled_commas();
         return false;
       }
+      if (row_.comment && commented_line_ == 0 && looks_like_values()) commented_line_ = line_;
     } while (row_.comment || row_.blank());
     check_width();
     return true;
@@ -80,10 +88,6 @@ class TableReader::State {
     return layout_.places.at(static_cast<std::size_t>(column));
   }
 
-  [[noreturn]] void refuse_row(const std::string& cause) const {
-    throw InputError(fmt::format("{}, line {}: {}", text_.path(), line_, cause));
-  }
-
   bool next_line() {
     text_.drop(std::exchange(row_.bytes, 0));
     line_ += std::exchange(row_.lines, 0);
@@ -99,6 +103,13 @@ class TableReader::State {
       refuse_row(fmt::format("the row has more than {} columns", most_columns));
     }
     return row_.bytes > 0;
+  }
+
+  bool looks_like_values() const {
+    const std::size_t width = layout_.places.back() + 1;
+    return row_.cells.size() >= width && width > 1 &&
+           2 * std::ranges::count_if(row_.cells, table::resembles_value) >=
+               static_cast<Index>(width) - 1;
   }
 
   void check_width() {
@@ -161,6 +172,7 @@ class TableReader::State {
   table::Layout layout_;
   table::Row row_;
   Index line_;
+  Index commented_line_ = 0;
   Mark point_{"point"};
   Mark comma_{"comma"};
 };
@@ -212,12 +224,20 @@ Index TableReader::line() const {
   return state_->line();
 }
 
+Index TableReader::commented_line() const {
+  return state_->commented_line();
+}
+
 double TableReader::fraction_read() const {
   return state_->text().fraction_read();
 }
 
 std::string TableReader::text(Index column) const {
   return table::words_of(state_->cell(column));
+}
+
+std::string TableReader::row_label() const {
+  return state_->layout().row_labels ? table::words_of(state_->first_cell()) : text(0);
 }
 
 bool TableReader::is_number(Index column) const {
@@ -234,6 +254,10 @@ void TableReader::numbers(std::span<double> values, Index first) {
 
 void TableReader::numbers(std::span<float> values, Index first) {
   for (float& value : values) value = state_->number<float>(first++);
+}
+
+void TableReader::refuse_row(std::string_view cause) const {
+  state_->refuse_row(cause);
 }
 
 void TableReader::refuse(Index column, std::string_view cause) const {

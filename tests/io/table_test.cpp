@@ -93,6 +93,7 @@ TEST_F(Table, OneRowOrOneColumnIsATable) {
   EXPECT_EQ(read("My heights\n1.5\n2\n"), (Rows{{1.5}, {2}}));
   EXPECT_EQ(read("1.5;\n2;\n"), (Rows{{1.5}, {2}}));
   EXPECT_EQ(read("1,\n2,\n"), (Rows{{1}, {2}}));
+  EXPECT_EQ(read(",1\n,2\n"), (Rows{{1}, {2}}));
 }
 
 TEST_F(Table, NamedColumnsAreFoundInAnyOrderAndSpelling) {
@@ -139,6 +140,10 @@ TEST_F(Table, WhatIsWrongOrAmbiguousIsRefusedWithItsPlace) {
       {"1,x\na,b\n4,5\n", "line 1, column 2: \"x\""},
       {"1,2\na,b\n4,5\n", "line 2, column 1: \"a\""},
       {"NA,NA\n4,5\n", "line 1, column 1: \"NA\""},
+      {"1/2,1/2\n0,1\n", "line 1, column 1: \"1/2\""},
+      {"50%,25%\n0,1\n", "line 1, column 1: \"50%\""},
+      {"$5,$6\n0,1\n", "line 1, column 1: \"$5\""},
+      {"sep=;\na;b\n\n# note\n1;x\n", "line 5, column 2"},
       {"1.2.3\n4\n", "line 1, column 1: \"1.2.3\""},
       {"1,2\n#DIV/0!,5\n", "line 2, column 1: \"#DIV/0!\""},
       {"1,,3\n4,5,6\n", "line 1, column 2: \"\" is empty"},

@@ -25,8 +25,8 @@ class TableReader {
   static constexpr Index most_columns = Index{1} << 20;
 
   /// `names` are columns that the caller expects: the row that has them is the header, even if it
-  /// also holds numbers. Otherwise the header, if any, is a row of words above the numbers. Throws
-  /// if the table has no rows.
+  /// also holds numbers; names that are numbers count only if all of them are in the row. Otherwise
+  /// the header, if any, is a row of words above the numbers. Throws if the table has no rows.
   explicit TableReader(const std::string& path, const std::vector<std::string>& names = {});
   TableReader(const TableReader&) = delete;
   TableReader& operator=(const TableReader&) = delete;
@@ -45,11 +45,15 @@ class TableReader {
   bool next();
   /// The line on which the row starts, counted from 1.
   Index line() const;
+  /// The first line so far that was skipped as a comment but is shaped like a row, or 0.
+  Index commented_line() const;
   /// The share of the file read so far, for progress or to estimate the number of rows.
   double fraction_read() const;
 
   /// A cell of the row, without its quotes and the spaces around it.
   std::string text(Index column) const;
+  /// The row's cell in the unnamed column of row labels, or else in column 0.
+  std::string row_label() const;
   /// Whether the cell is written as a number, for a column that holds either numbers or words.
   bool is_number(Index column) const;
   /// Always finite.
@@ -60,6 +64,8 @@ class TableReader {
 
   /// Throws `FILE, line 3, column 1 (mass): "-2" CAUSE`, where CAUSE is such as "is negative".
   [[noreturn]] void refuse(Index column, std::string_view cause) const;
+  /// Throws `FILE, line 3: CAUSE`.
+  [[noreturn]] void refuse_row(std::string_view cause) const;
 
  private:
   class State;
