@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <utility>
 
 #include "cluster/timeline.hpp"
 
@@ -57,10 +58,15 @@ class Scatter {
   }
 
  private:
-  void require_in_range(double value, Index row, Index column) const {
+  void check_range(double value, Index row, Index column) {
     if (std::abs(value) > std::numeric_limits<T>::max() && std::isfinite(value)) [[unlikely]] {
       throw InputError(fmt::format(
           "{}, row {}, column {}: {} is too large for single precision; use --precision double",
+          path_, row + 1, column + 1, value));
+    }
+    if (static_cast<T>(value) == 0 && value != 0 && !std::exchange(warned_, true)) [[unlikely]] {
+      job_.warn(fmt::format(
+          "{}, row {}, column {}: {} becomes 0 in single precision; --precision double keeps it",
           path_, row + 1, column + 1, value));
     }
   }
@@ -75,7 +81,7 @@ class Scatter {
           const double* from =
               &values(row - block.rows.begin, part.columns.begin - block.columns.begin);
           for (Index i = 0; i < part.columns.size(); ++i) {
-            require_in_range(from[i], row, part.columns.begin + i);
+            check_range(from[i], row, part.columns.begin + i);
           }
           message_.insert(message_.end(), from, from + part.columns.size());
         }
@@ -98,7 +104,7 @@ class Scatter {
 
   /// Entries come in any order, and more slowly than a link carries them, so all ranks get all.
   void send_entries(std::span<const MatrixEntry> entries) {
-    for (const auto& [row, column, value] : entries) require_in_range(value, row, column);
+    for (const auto& [row, column, value] : entries) check_range(value, row, column);
     world_.broadcast(Delivery{Delivery::Kind::entries});
     world_.broadcast(std::vector(entries.begin(), entries.end()));
     add(entries);
@@ -121,6 +127,7 @@ class Scatter {
   Share<T>& share_;
   std::vector<std::vector<Block>> held_;  // by each rank
   std::vector<T> message_;
+  bool warned_ = false;
 };
 
 }  // namespace

@@ -13,7 +13,11 @@ class TableMatrixReader final : public MatrixReader {
   explicit TableMatrixReader(std::string path) : path_(std::move(path)) {
     TableReader table(path_);
     info_.columns = table.columns();
-    while (table.next()) ++info_.rows;
+    // A column of words or stray brackets would otherwise be reported as a mismatch of shapes.
+    std::vector<double> first_row(narrow<std::size_t>(info_.columns));
+    while (table.next()) {
+      if (info_.rows++ == 0) table.numbers(first_row);
+    }
   }
 
   MatrixInfo info() const override { return info_; }

@@ -157,6 +157,18 @@ def test_a_bad_text_file_is_refused_with_the_place(starling, name, contents, cau
     assert cause in refusal(starling, name, contents)
 
 
+def test_a_column_of_words_is_named_rather_than_the_shape_it_causes(starling):
+    assert 'column 1 (name): "a"' in refusal(starling, "a.csv", "name,x,y\na,1,2\nb,3,4\n")
+
+
+def test_a_value_that_single_precision_loses_gets_one_warning(starling):
+    (starling.folder / "a.csv").write_text("1,1e-50\n1e-60,0\n")
+    np.save(starling.folder / "b.npy", np.eye(2, dtype=np.float32))
+    [warning] = starling.run("matmul", "a.csv", "b.npy").stderr.splitlines()
+    assert "a.csv, row 1, column 2: 1e-50 becomes 0" in warning
+    assert starling.run("matmul", "a.csv", "b.npy", "--precision", "double").stderr == ""
+
+
 def test_a_bad_value_deep_in_a_file_stops_every_rank(starling):
     text = ("1," * 599 + "1\n") * 599 + "1," * 599 + "x\n"
     assert "line 600, column 600" in refusal(starling, "a.csv", text, ranks=3)
