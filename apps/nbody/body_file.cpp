@@ -14,10 +14,11 @@ const std::vector<std::string>& column_names() {
 
 /// A spreadsheet's row of sums under the table must not become one more body.
 void refuse_row_of_sums(const TableReader& table) {
-  const std::string label = table.text(0);
+  const std::string label = table.row_label();
   for (const char* word : {"total", "total:", "totals", "sum", "sum:", "mean", "average"}) {
     if (strcasecmp(label.c_str(), word) == 0) {
-      table.refuse(0, "seems to start a row of sums; remove the row, or rename the body");
+      table.refuse_row(fmt::format(
+          "\"{}\" seems to start a row of sums; remove the row, or rename the body", label));
     }
   }
 }
@@ -26,7 +27,8 @@ void refuse_row_of_sums(const TableReader& table) {
 
 System read_system(const std::string& path, Index most) {
   constexpr std::size_t most_names = 100;
-  TableReader table(path, column_names());
+  // The header is known by the names after the mass, which has two spellings.
+  TableReader table(path, {column_names().begin() + 1, column_names().end()});
   std::vector<Index> columns;
   for (const std::string& name : column_names()) {
     const bool shortened = name == "mass" && !table.find(name) && table.find("m");

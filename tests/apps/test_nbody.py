@@ -389,3 +389,14 @@ def test_a_step_too_long_for_an_encounter_draws_a_warning(starling):
 )
 def test_bad_options_are_refused_before_any_work(starling, arguments, message):
     assert message in starling.error("nbody", *arguments)
+
+
+def test_a_commented_header_may_shorten_mass(starling):
+    (starling.folder / "b.txt").write_text("# m x y z vx vy vz\n2 0 0 0 0 0 0\n3 4 0 0 0 0 0\n")
+    assert starling.json("nbody", "b.txt", "--steps", 0)["energy_initial"] == pytest.approx(-1.5)
+
+
+def test_a_row_of_sums_is_refused_behind_unnamed_row_labels(starling):
+    rows = ",mass,x,y,z,vx,vy,vz\n0,1,1,0,0,0,0,0\n1,1,2,0,0,0,1,0\nTotal,2,3,0,0,0,1,0\n"
+    (starling.folder / "b.csv").write_text(rows)
+    assert 'line 4: "Total" seems to start a row of sums' in starling.error("nbody", "b.csv")
