@@ -65,6 +65,17 @@ struct Predictions {
   }
 };
 
+/// For a model trained on IDX bytes, a table's pixels may run up to 255 or up to 1. Resampling
+/// leaves fractions, and may overshoot 1.
+void scale_pixels(Samples& samples, float divisor) {
+  if (std::ranges::any_of(samples.bytes, [](std::uint8_t byte) { return byte > 1; })) {
+    samples.divisor = divisor;
+  }
+  if (std::ranges::any_of(samples.reals, [](float value) { return value > 2; })) {
+    for (float& value : samples.reals) value /= divisor;
+  }
+}
+
 class Predict final : public App {
  public:
   Description describe() const override {
@@ -149,6 +160,7 @@ class Predict final : public App {
     choice.labels_may_be_blank = true;
     choice.label_is_optional = choice.label.empty();
     if (choice.label.empty()) choice.label = model.schema.label;
+    if (choice.label_is_optional && has_numbered_label(model)) choice.label_is_optional = false;
     Dataset data = read_labelled_table(data_path_, choice, job.warn);
     if (data.samples.width != model.network.front().inputs()) {
       throw InputError(fmt::format(
@@ -156,12 +168,17 @@ class Predict final : public App {
           "features; name any other columns with --label and --ignore",
           model_path_, data_path_, model.network.front().inputs(), data.samples.width));
     }
-    // A table of pixels from 0 to 255, for a model trained on IDX bytes.
-    const auto above_one = [](std::uint8_t byte) { return byte > 1; };
-    if (model.divisor > 1 && std::ranges::any_of(data.samples.bytes, above_one)) {
-      data.samples.divisor = model.divisor;
-    }
+    if (model.divisor > 1) scale_pixels(data.samples, model.divisor);
     return data;
+  }
+
+  /// Whether the table has no header and a spare column, like the one the model was trained on.
+  bool has_numbered_label(const Model& model) const {
+    const std::string& label = model.schema.label;
+    if (label.empty() || label.find_first_not_of("0123456789") != std::string::npos) return false;
+    const TableReader table(data_path_);
+    const Index others = model.network.front().inputs() + std::ssize(columns_.ignored);
+    return table.header().empty() && table.columns() == others + 1;
   }
 
   void require_numbers(const std::vector<Verdict>& verdicts) const {

@@ -35,6 +35,16 @@ void require_classes(const Dataset& data, const std::string& path) {
   }
 }
 
+/// A class of one sample among large ones is most likely a slip of the keyboard.
+void warn_of_lone_label(const Job& job, const Dataset& data, const std::string& path) {
+  std::vector<Index> counts(data.schema.classes.size());
+  for (const std::int32_t label : data.labels) ++counts[label];
+  const auto lone = std::ranges::find(counts, 1);
+  if (lone == counts.end() || data.labels.size() < 5 * counts.size()) return;
+  job.warn(fmt::format("only one sample of {} has the label \"{}\"; check its spelling", path,
+                       data.schema.classes[narrow<std::size_t>(lone - counts.begin())]));
+}
+
 /// A rank holds the weights, its share of the moments, and a batch's activations and errors. Rank 0
 /// also lays out the whole state for a checkpoint.
 void require_room(const Recipe& recipe, const World& world, bool saves) {
@@ -174,6 +184,7 @@ class Train final : public App {
     Dataset data = is_folder ? read_idx_training(data_path_)
                              : read_labelled_table(data_path_, columns_, job.warn);
     require_classes(data, data_path_);
+    if (!is_folder) warn_of_lone_label(job, data, data_path_);
     return data;
   }
 

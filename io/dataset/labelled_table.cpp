@@ -8,6 +8,7 @@
 #include "dataset/safetensors.hpp"
 #include "io/dataset.hpp"
 #include "io/table.hpp"
+#include "table/cells.hpp"
 
 namespace starling {
 namespace {
@@ -27,6 +28,16 @@ std::optional<Index> number_in(const std::string& name) {
 /// Whether a name would come back unchanged from a model file.
 bool is_utf8(const std::string& name) {
   return list_from_text(list_to_text({name})).front() == name;
+}
+
+/// The names by which the header is known. One word will do, but numbers only all together.
+std::vector<std::string> header_marks(const std::string& label, std::vector<std::string> features) {
+  const auto word = std::ranges::find_if_not(features, [](const std::string& name) {
+    return table::parse_number<double>(name).has_value();
+  });
+  if (word != features.end()) features = std::vector{*word};
+  if (!number_in(label)) features.push_back(label);
+  return features;
 }
 
 /// A name in the header comes before a column's number.
@@ -157,6 +168,42 @@ void warn_of_letter_case(const std::string& path, const Schema& schema, const Wa
   }
 }
 
+void warn_of_missing_marks(const std::string& path, const Schema& schema, const Warn& warn) {
+  constexpr std::array marks{"NA", "N/A", "n/a", "#N/A", "nan", "NaN", "null", "NULL", "?"};
+  const auto mark = std::ranges::find_first_of(schema.classes, marks);
+  if (mark == schema.classes.end()) return;
+  warn(
+      fmt::format("{} has the label \"{}\", which counts as a class; remove its rows if it "
+                  "means that the label is missing",
+                  path, *mark));
+}
+
+/// Whether a table without a header starts as pandas' default one does.
+bool starts_with_column_numbers(const Samples& samples, std::span<const Index> columns) {
+  for (Index x = 0; const Index column : columns) {
+    if (samples(0, x++) != static_cast<float>(column)) return false;
+  }
+  return columns.size() > 2;
+}
+
+/// A row may have been lost as a comment, or a header taken for a row.
+void warn_of_doubtful_rows(const std::string& path, const TableReader& table,
+                           const Samples& samples, std::span<const Index> features,
+                           const Warn& warn) {
+  if (table.commented_line() > 0 && std::ranges::min(features) > 0) {
+    warn(
+        fmt::format("{}, line {}: lines that start with # or % are skipped as comments; if this "
+                    "one is a sample, put its first cell in quotes",
+                    path, table.commented_line()));
+  }
+  if (table.header().empty() && starts_with_column_numbers(samples, features)) {
+    warn(
+        fmt::format("{}: the first row, which counts 0, 1, 2..., is taken as a sample; remove it "
+                    "if it numbers the columns",
+                    path));
+  }
+}
+
 void read_features(TableReader& table, std::span<const Index> columns, std::span<float> row) {
   for (std::size_t x = 0; x < row.size(); ++x) table.numbers(row.subspan(x, 1), columns[x]);
 }
@@ -185,12 +232,7 @@ Dataset read_labelled_table(const std::string& path, const ColumnChoice& choice,
     throw InputError(path + " is one file of an IDX data set; give the folder that holds it");
   }
   const std::string label_name = choice.label.empty() ? default_label : choice.label;
-  std::vector<std::string> expected;
-  if (!number_in(label_name)) expected.push_back(label_name);
-  if (!choice.features.empty() && !number_in(choice.features[0])) {
-    expected.push_back(choice.features[0]);
-  }
-  TableReader table(path, expected);
+  TableReader table(path, header_marks(label_name, choice.features));
   const std::optional<Index> label =
       choice.label_is_optional
           ? table.find(label_name)
@@ -202,7 +244,10 @@ Dataset read_labelled_table(const std::string& path, const ColumnChoice& choice,
 
   Dataset data{.samples = {.width = std::ssize(features)}};
   data.schema.columns = names_of(table, features);
-  if (label && !table.header().empty()) data.schema.label = table.header()[narrow<size_t>(*label)];
+  if (label) {
+    data.schema.label = table.header().empty() ? std::to_string(*label + 1)
+                                               : table.header()[narrow<size_t>(*label)];
+  }
   Samples& samples = data.samples;
   Classes classes;
   const char* remedy = choice.features.empty() ? "or leave the column out with --ignore"
@@ -223,6 +268,8 @@ Dataset read_labelled_table(const std::string& path, const ColumnChoice& choice,
   }
   classes.sort_into(data);
   warn_of_letter_case(path, data.schema, warn);
+  if (!choice.labels_may_be_blank) warn_of_missing_marks(path, data.schema, warn);
+  warn_of_doubtful_rows(path, table, samples, features, warn);
   return data;
 }
 

@@ -143,6 +143,38 @@ def test_pixels_mean_the_same_in_a_table_and_in_idx(starling, tmp_path, images, 
         assert report["checksum"] == trained["checksum"]
 
 
+@pytest.mark.parametrize("brightest", [1, 255])
+def test_pixels_with_fractions_are_scaled_like_whole_ones(starling, tmp_path, images, brightest):
+    starling.json("train", "idx", "--hidden", "5", "--epochs", "2", "--out", MODEL)
+    pixels = 0.99 * images[0].reshape(301, -1) / 255
+    np.savetxt(tmp_path / "t.csv", brightest * pixels, delimiter=",")
+    assert_predicts(starling, "t.csv", probabilities_of(read_model(tmp_path / MODEL)[0], pixels))
+
+
+@pytest.mark.parametrize("names", [[0, 1, 2], [1990, 2000, 2010]])
+def test_a_header_of_numbers_is_not_taken_for_a_sample(starling, tmp_path, names):
+    features = np.random.default_rng(1).normal(size=(20, 3))
+    write_table(tmp_path / "t.csv", [*names, "label"], [[*x, int(x[0] > 0)] for x in features])
+    starling.json("train", "t.csv", "--hidden", "5", "--out", MODEL)
+    expected = probabilities_of(read_model(tmp_path / MODEL)[0], features)
+    write_table(tmp_path / "reversed.csv", names[::-1], features[:, ::-1])
+    np.savetxt(tmp_path / "bare.csv", features, delimiter=",")
+    for table in ("t.csv", "reversed.csv", "bare.csv"):
+        assert_predicts(starling, table, expected)
+
+
+def test_a_model_remembers_the_labels_column_of_a_table_without_a_header(starling, tmp_path):
+    features = np.random.default_rng(1).normal(size=(20, 3))
+    labels = features[:, 0] > 0
+    np.savetxt(tmp_path / "t.csv", np.insert(features, 1, labels, axis=1), delimiter=",")
+    np.savetxt(tmp_path / "bare.csv", features, delimiter=",")
+    starling.json("train", "t.csv", "--label", "2", "--hidden", "5", "--out", MODEL)
+    expected = probabilities_of(read_model(tmp_path / MODEL)[0], features)
+    report = assert_predicts(starling, "t.csv", expected)
+    assert report["test_accuracy"] == (expected.argmax(axis=1) == labels).mean()
+    assert "test_accuracy" not in assert_predicts(starling, "bare.csv", expected)
+
+
 def test_data_of_another_shape_is_refused(starling, tmp_path, images):
     Image.new("L", (28, 20)).save(tmp_path / "a.png")
     write_table(tmp_path / "t.csv", ["a", "b"], [[1, 2]])

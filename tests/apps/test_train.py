@@ -374,6 +374,25 @@ def test_doubtful_tables_get_a_warning(starling, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "start, label, warning",
+    [
+        ("label,x,y,z\n#f00,1,2,3\n", "label", "t.csv, line 2: lines that start with #"),
+        ("label,x,y,z\nred,1,2,3\n\n#f00,1,2,3\n", "label", "t.csv, line 4: lines that start"),
+        ("label,x,y,z\nred.,1,2,3\n", "label", 'only one sample of t.csv has the label "red."'),
+        ("label,x,y,z\nNA,1,2,3\nNA,3,2,1\n", "label", 'the label "NA", which counts as a class'),
+        ("0,1,2,3\n", "1", "the first row, which counts 0, 1, 2..., is taken as a sample"),
+        ("label,x,y,z\n# measured by day, in May\n", "label", None),
+    ],
+)
+def test_a_row_that_may_be_misread_gets_a_warning(starling, tmp_path, start, label, warning):
+    rows = [f"{['red', 'blue'][i % 2]},{i},{i % 2},{i % 5}\n" for i in range(30)]
+    (tmp_path / "t.csv").write_text(start + "".join(rows))
+    result = starling.run("train", "t.csv", "--label", label, *SMALL)
+    assert result.returncode == 0, result.stderr
+    assert warning in result.stderr if warning else result.stderr == ""
+
+
+@pytest.mark.parametrize(
     "options, cause",
     [
         (["--hidden", "8,0"], "--hidden"),
