@@ -1,6 +1,7 @@
 #include "filter/streams.hpp"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <starling/work_queue.hpp>
 
@@ -20,6 +21,12 @@ Index band_rows(const ImageInfo& picture, Index halo) {
   const Index rows =
       std::min(band_bytes / picture.row_bytes(), std::max<Index>(picture.height / 32, 16));
   return std::max({rows, std::min(halo, 4 * band_bytes / picture.row_bytes()), Index{1}});
+}
+
+/// glibc would give each band's buffers back to the kernel, and fault them in again for the next.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
 /// `frame` with `halo` copies of its outermost pixels on every side.
@@ -88,6 +95,7 @@ void report_size(Job& job, const ImageInfo& picture) {
 
 void filter_image(Job& job, const FilterSettings& settings, const ImageChoice& input,
                   const std::string& output) {
+  keep_freed_memory();
   SharedImage image(job, input);
   const ImageInfo& picture = image.info();
   const Filter filter = make_filter(job, settings, input.path, picture);
