@@ -40,10 +40,10 @@ std::string xmp_of_jpeg(const ByteSource& source) {
   for (Index offset = 2;;) {
     const std::string segment = source.text_at(offset, skipped);
     const bool is_scan = segment.starts_with("\xff\xda");
-    if (std::ssize(segment) < skipped || segment[0] != '\xff' || is_scan) return {};
-    const bool is_padding = segment[1] == '\xff';
+    if (std::ssize(segment) < skipped || is_scan) return {};
+    const bool is_padding = segment[0] != '\xff' || segment[1] == '\xff' || segment[1] == '\0';
     const Index size = is_padding ? 1 : 2 + big_endian(segment.substr(2, 2));
-    if (segment[1] == '\xe1' && segment.ends_with(label) && size > skipped) {
+    if (segment.starts_with("\xff\xe1") && segment.ends_with(label) && size > skipped) {
       return source.text_at(offset + skipped, size - skipped);
     }
     offset += size;

@@ -1,3 +1,5 @@
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(STARLING_CFITSIO cfitsio REQUIRED)
@@ -11,9 +13,11 @@ target_sources(
           fits_file.cpp
           fits_image.cpp
           image_reader.cpp
+          jpeg_image.cpp
           lzw.cpp
           mapping.cpp
           picture.cpp
+          png_image.cpp
           raster.cpp
           row_converter.cpp
           row_kernels.cpp
@@ -22,7 +26,5 @@ target_sources(
           tiff_image.cpp
           tiff_unpack.cpp
           unpack.cpp)
-target_link_libraries(starling_io PRIVATE TIFF::TIFF ZLIB::ZLIB ${STARLING_CFITSIO}
-                                          ${STARLING_DEFLATE} hwy::hwy)
-
-starling_module(picture_decoder SOURCES picture_decoder.cpp OPENCV core imgcodecs)
+target_link_libraries(starling_io PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF ZLIB::ZLIB
+                                          ${STARLING_CFITSIO} ${STARLING_DEFLATE} hwy::hwy)

@@ -31,6 +31,20 @@ class FitsHdu {
     return layout_.has_unwieldy_blocks() ? decompress_blocks(image_, request_) : image_;
   }
 
+  /// The first HDU after `place` that holds an image, such as another chip of a mosaic camera.
+  std::optional<Index> next_image(Index place) {
+    try {
+      file_.move_to(place);
+      for (Index hdu = place + 1; hdu < most_hdus; ++hdu) {
+        file_.check_next_header();
+        if (!file_.move_to(hdu)) break;
+        if (holds_image()) return hdu;
+      }
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the image before it is whole
+    }
+    return std::nullopt;
+  }
+
  private:
   bool holds_image() {
     int type = 0;
@@ -231,7 +245,14 @@ class FitsHdu {
 }  // namespace
 
 StoredImage open_fits(const Source& source, const ImageRequest& request) {
-  return FitsHdu(source, request).open();
+  StoredImage image = FitsHdu(source, request).open();
+  const Index place = image.layout.info.place;
+  if (!request.hdu.empty()) return image;
+  if (const auto other = FitsHdu(source, request).next_image(place)) {
+    request.warn(fmt::format("{} has another image in HDU {}; reading only HDU {} (see --hdu)",
+                             source->path(), *other, place));
+  }
+  return image;
 }
 
 }  // namespace starling

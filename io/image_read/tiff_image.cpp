@@ -38,8 +38,39 @@ class TiffPage {
   bool tiled() const { return TIFFIsTiled(tiff()) != 0; }
   Short compression() const { return file_.tag<Short>(TIFFTAG_COMPRESSION); }
 
+  /// A camera's raw file is a TIFF whose first page is a preview, which must not pass for the
+  /// image.
+  void check_first_page() const {
+    const bool is_preview = (file_.tag<Long>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
+    const bool is_last = TIFFLastDirectory(tiff()) != 0;
+    Short count = 0;
+    const std::uint64_t* offsets = nullptr;
+    const bool has_children = TIFFGetField(tiff(), TIFFTAG_SUBIFD, &count, &offsets) != 0;
+    if ((is_preview && has_children) || source_.text_at(8, 3) == "CR\2") {
+      source_.refuse(
+          "it is a camera's raw file; convert it to TIFF or FITS, or give --page 0 for its "
+          "preview");
+    }
+    if (is_last) return;
+    if (is_preview) {
+      source_.refuse("its first page is only a preview; choose a page, as with --page 1");
+    }
+    if (has_second_image()) {
+      request_.warn(
+          fmt::format("{} has several pages; reading the first (see --page)", source_.path()));
+    }
+  }
+
+  /// Whether the second page is more than a smaller copy or a mask of the first.
+  bool has_second_image() const {
+    const TiffFile probe(source_);
+    return TIFFReadDirectory(probe.handle()) != 0 &&
+           (probe.tag<Long>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0;
+  }
+
   void turn_to_page() {
     const int page = request_.page.value_or(0);
+    if (!request_.page) check_first_page();
     for (int found = 1; found <= page; ++found) {
       if (TIFFLastDirectory(tiff()) != 0) {
         source_.refuse(fmt::format("it has no --page {}; its pages are numbered from 0 to {}", page,

@@ -97,6 +97,12 @@ def test_tags_are_found_in_every_format(starling, kind):
     assert_agrees(starling, save(starling, packet(TAGS), kind), TAGS)
 
 
+def test_tags_are_found_after_stray_bytes_in_a_jpeg(starling):
+    path = starling.folder / save(starling, packet(TAGS), "jpg")
+    path.write_bytes(path.read_bytes().replace(b"\xff\xe1", b"\0\xe1\0\xff\xe1", 1))
+    assert_agrees(starling, path.name, TAGS)
+
+
 @pytest.mark.parametrize(
     "changes",
     [

@@ -3,7 +3,9 @@
 import gzip
 import json
 import shutil
+import struct
 import subprocess
+import zlib
 
 import cv2
 import numpy as np
@@ -84,6 +86,80 @@ def test_a_png_keeps_its_depth_and_colours(starling, tmp_path, channels, dtype):
     rgba = noise((*SHAPE, channels), dtype)
     cv2.imwrite(str(tmp_path / "a.png"), rgba[..., [2, 1, 0, 3][:channels] if channels > 1 else 0])
     assert_array_equal(pixels_of(starling, "a.png"), rgba.squeeze())
+
+
+def write_png(path, colour_type, bits, interlaced, extra=b""):
+    """A PNG of random samples, of kinds that PIL and OpenCV do not write."""
+    height, width = SHAPE
+    pixel_bits = bits * {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}[colour_type]
+    adam7 = zip([0, 4, 0, 2, 0, 1, 0], [0, 0, 4, 0, 2, 0, 1], [8, 8, 4, 4, 2, 2, 1],
+                [8, 8, 8, 4, 4, 2, 2])
+    data = b""
+    for x, y, across, down in adam7 if interlaced else [(0, 0, 1, 1)]:
+        row_bytes = (len(range(x, width, across)) * pixel_bits + 7) // 8
+        rows = noise((len(range(y, height, down)), row_bytes), seed=x + y)
+        data += np.pad(rows, ((0, 0), (1, 0))).tobytes()
+    chunks = [b"IHDR" + struct.pack(">IIBBxx?", width, height, bits, colour_type, interlaced)]
+    palette = [b"PLTE" + noise((2**bits, 3)).tobytes()] if colour_type == 3 else []
+    chunks += palette + [extra] if extra.startswith(b"tRNS") else [extra] + palette
+    chunks += [b"IDAT" + zlib.compress(data), b"IEND"]
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks if chunk
+    ))
+
+
+GAMMA = b"gAMA" + struct.pack(">I", 45455)
+
+
+@pytest.mark.parametrize("interlaced", [False, True])
+@pytest.mark.parametrize(
+    "colour_type, bits, extra",
+    [(0, 2, b""), (0, 16, b"tRNS\0\7"), (2, 8, GAMMA), (2, 8, b"tRNS" + bytes(6)), (2, 16, GAMMA),
+     (3, 4, b"tRNS\0\x80"), (3, 8, GAMMA), (4, 8, b""), (4, 16, b""), (6, 16, b"")],
+)
+def test_every_kind_of_png_reads_as_in_opencv(
+    starling, tmp_path, colour_type, bits, extra, interlaced
+):
+    write_png(tmp_path / "a.png", colour_type, bits, interlaced, extra)
+    assert_reads_as_opencv(starling, tmp_path / "a.png")
+    expected = cv2.imread(str(tmp_path / "a.png"), cv2.IMREAD_UNCHANGED)
+    if expected.ndim == 3:
+        expected = expected[..., [0, 3] if colour_type == 4 else [2, 1, 0, 3][:expected.shape[2]]]
+    assert_array_equal(pixels_of(starling, "a.png"), expected)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_a_jpeg_has_opencvs_colours_and_grey(starling, tmp_path, mode, progressive):
+    image = Image.frombytes(mode, SHAPE[::-1], noise((*SHAPE, len(mode))).tobytes())
+    image.save(tmp_path / "a.jpg", progressive=progressive)
+    assert_reads_as_opencv(starling, tmp_path / "a.jpg")
+    assert_array_equal(pixels_of(starling, "a.jpg"), cv2.imread(str(tmp_path / "a.jpg"))[..., ::-1])
+
+
+@pytest.mark.parametrize("children, cause", [(1, "raw file"), (0, "--page 1")])
+def test_a_preview_does_not_pass_for_the_image(starling, tmp_path, children, cause):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(noise((8, 8)), subfiletype=1, subifds=children)
+        file.write(noise(SHAPE))
+    assert cause in starling.error(*adaptive("a.tif"))
+    assert_array_equal(pixels_of(starling, "a.tif", "--page", 0), noise((8, 8)))
+
+
+def test_images_that_are_left_out_get_a_warning(starling, tmp_path):
+    image = noise(SHAPE)
+    for name, second_kind in {"pages.tif": 0, "pyramid.tif": 1}.items():
+        with tifffile.TiffWriter(tmp_path / name) as file:
+            file.write(image)
+            file.write(image[::2, ::2], subfiletype=second_kind)
+    table = fits.BinTableHDU(np.zeros(3, [("x", "f4")]))
+    fits.HDUList([fits.PrimaryHDU(image), table]).writeto(tmp_path / "one.fits")
+    fits.HDUList([fits.PrimaryHDU(image), table, fits.ImageHDU(image)]).writeto(tmp_path / "2.fits")
+    assert "several pages" in starling.run(*adaptive("pages.tif")).stderr
+    assert "another image in HDU 2" in starling.run(*adaptive("2.fits")).stderr
+    for words in ["pyramid.tif", "pages.tif --page 0", "one.fits", "2.fits --hdu 0"]:
+        assert starling.run(*adaptive(*words.split())).stderr == ""
 
 
 @pytest.mark.parametrize("order", "<>")

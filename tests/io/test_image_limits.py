@@ -65,6 +65,14 @@ def test_gzipped_fits_larger_than_the_memory_is_streamed(starling, tmp_path):
     assert foreground(starling, "a.fits.gz", prefix=SMALL_CAP) == 100
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_a_picture_larger_than_the_memory_is_streamed(starling, tmp_path, name):
+    image = np.zeros((12800, 12800), np.uint8)
+    image[-16:-8, 800:808] = 255  # one whole block, which JPEG keeps exactly
+    cv2.imwrite(str(tmp_path / name), image)
+    assert foreground(starling, name, prefix=SMALL_CAP) == 64
+
+
 def test_a_transposed_image_larger_than_the_memory_is_streamed(starling, tmp_path):
     tags = [(274, "H", 1, 6)]
     stored = tifffile.memmap(tmp_path / "a.tif", shape=(13001, 14000), dtype="u1", extratags=tags)
@@ -96,16 +104,17 @@ def test_unpacking_names_the_folder_that_it_cannot_use(starling, tmp_path):
     assert "absent" in message and "set TMPDIR" in message
 
 
-def claim_in_png(path, side):
+def claim_in_png(path, side, interlaced=False):
     png = bytearray(cv2.imencode(".png", noise((8, 8, 3)))[1])
     png[16:24] = struct.pack(">II", side, side)
+    png[28] = interlaced
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
     path.write_bytes(png)
 
 
 def claim_in_jpeg(path, side):
-    jpeg = bytearray(cv2.imencode(".jpg", noise((8, 8, 3)))[1])
-    struct.pack_into(">HH", jpeg, jpeg.index(b"\xff\xc0") + 5, side, side)
+    jpeg = bytearray(cv2.imencode(".jpg", noise((8, 8, 3)), [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])[1])
+    struct.pack_into(">HH", jpeg, jpeg.index(b"\xff\xc2") + 5, side, side)
     path.write_bytes(jpeg)
 
 
@@ -125,8 +134,8 @@ CLAIMS = {
     "fits-planes": (lambda path: path.write_bytes(fits_header(8, 9, 9, 2**31, 2**31)), "planes"),
     "fits-tiles": (lambda path: claim_in_compressed_fits(path, 800000), "decoded whole"),
     "png-side": (lambda path: claim_in_png(path, 2**31 - 1), "each side"),
-    "png-area": (lambda path: claim_in_png(path, 10**5), "convert it to TIFF"),
-    "png-memory": (lambda path: claim_in_png(path, 20000), "convert it to a TIFF"),
+    "png-area": (lambda path: claim_in_png(path, 10**4), "truncated"),
+    "png-memory": (lambda path: claim_in_png(path, 20000, True), "convert it to a TIFF"),
     "jpeg-memory": (lambda path: claim_in_jpeg(path, 20000), "convert it to a TIFF"),
 }
 
@@ -159,6 +168,19 @@ def test_a_truncated_file_is_called_truncated(starling, tmp_path, kind):
     for length in [9, 100, 3000, len(whole) // 2, len(whole) * 9 // 10]:
         (tmp_path / "image").write_bytes(whole[:length])
         assert "truncated" in starling.error(*adaptive("image", "--mask", "mask.tif")), length
+
+
+@pytest.mark.parametrize("quirk", ["stray bytes", "later version"])
+def test_a_harmless_quirk_neither_fails_a_jpeg_nor_hides_its_truncation(starling, tmp_path, quirk):
+    plain = whole_file(tmp_path, "jpg")
+    if quirk == "stray bytes":
+        odd = plain.replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1)
+    else:
+        odd = plain.replace(b"JFIF\0\1", b"JFIF\0\3", 1)
+    for name, contents in {"plain": plain, "odd": odd, "cut": odd[:len(odd) // 2]}.items():
+        (tmp_path / name).write_bytes(contents)
+    assert foreground(starling, "odd") == foreground(starling, "plain")
+    assert "truncated" in starling.error(*adaptive("cut"))
 
 
 @pytest.mark.parametrize("kind", ["zlib", "tif", "rice", "gzip", "png", "jpg"])
