@@ -17,5 +17,5 @@ endif()
 
 add_executable(starling main.cpp)
 starling_source_options(starling)
-target_link_libraries(starling PRIVATE starling_driver $<LINK_LIBRARY:WHOLE_ARCHIVE,starling_apps>)
+target_link_libraries(starling PRIVATE starling_driver starling_apps)
 set_target_properties(starling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -6,7 +6,7 @@ int main(int argc, char** argv) {
   std::vector<App*> apps;
   for (const auto make : {make_stars_app, make_sky_app, make_filter_app, make_matmul_app,
                           make_nbody_app, make_train_app, make_predict_app}) {
-    if (make != nullptr) apps.push_back(owned.emplace_back(make()).get());
+    apps.push_back(owned.emplace_back(make()).get());
   }
   return run(argc, argv,
              {.name = "starling",

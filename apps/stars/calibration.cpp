@@ -181,11 +181,22 @@ Stars choose_sky_cell(Sample& sample, Seeing& seeing) {
     Seeing narrower = seeing;
     narrower.sky_sigmas = sigmas;
     sample.search(narrower);
-    if (!(faintest(narrower) < 0.93F * best)) break;
+    if (!(faintest(narrower) < 0.88F * best)) break;
     best = faintest(narrower);
     seeing = narrower;
   }
   return sample.search(seeing);
+}
+
+void measure_wings(const Stars& stars, Seeing& seeing) {
+  Profile profile;
+  for (const auto& [star, tile] : std::span(stars).first(std::min(stars.size(), most_shapes))) {
+    const bool usual = std::abs(star.model.shape.sigma() / seeing.star.sigma() - 1) < 0.2F;
+    const bool whole = (tile->measure(star).flags & (Star::saturated | Star::at_edge)) == 0;
+    if (usual && whole && star.snr(seeing.filter_sigma()) > 20)
+      profile.add(*tile, star, seeing.filter_sigma());
+  }
+  profile.correct(seeing);
 }
 
 /// The threshold at which noise alone gives one peak for every 200 stars beyond the first hundred,
@@ -227,16 +238,14 @@ Seeing calibrate(SharedImage& image, Device& device, std::optional<double> fwhm,
     measure_shape(sample, seeing);
   }
 
-  const Stars stars = choose_sky_cell(sample, seeing);
-  Profile profile;
-  for (const auto& [star, tile] : std::span(stars).first(std::min(stars.size(), most_shapes))) {
-    const bool usual = std::abs(star.model.shape.sigma() / seeing.star.sigma() - 1) < 0.2F;
-    if (usual && star.snr(seeing.filter_sigma()) > 20 &&
-        (tile->measure(star).flags & (Star::saturated | Star::at_edge)) == 0) {
-      profile.add(*tile, star, seeing.filter_sigma());
-    }
+  Stars stars = choose_sky_cell(sample, seeing);
+  measure_wings(stars, seeing);
+  // Knowing of wings changes the sky under the stars, and so the fits that the factors correct.
+  if (seeing.flux_factor > 1.02F) {
+    seeing.wings = seeing.flux_factor - 1;
+    stars = sample.search(seeing);
+    measure_wings(stars, seeing);
   }
-  profile.correct(seeing);
   seeing.saturation = sample.saturation(seeing.saturation);
   seeing.threshold =
       threshold ? static_cast<float>(*threshold)

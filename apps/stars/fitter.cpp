@@ -15,6 +15,31 @@ constexpr float misfit_reach = 7;  // in square sigmas
 Fitter::Fitter(View<float> pixels, const Sky& sky, const Seeing& seeing)
     : pixels_(pixels), sky_(sky), seeing_(seeing), filter_sigma_(seeing.filter_sigma()) {}
 
+void Fitter::meet_sky(Source& source, float subtracted) const {
+  const Gaussian& model = source.model;
+  source.flux_under_sky = subtracted;
+  source.sky = sky_.at(model.x, model.y);
+  // The response depends little on anything but the star's place among the cells.
+  if (subtracted == 0 || source.split || source.travelled > 0.3F)
+    source.sky_response = sky_.response(model);
+  source.travelled = 0;
+  if (seeing_.wings > 0) {
+    // No model takes the wings out of the pixels, so they are always in the sky.
+    const Gaussian wings{model.x, model.y, 0, model.shape * 6};
+    source.sky = source.sky.less(sky_.response(wings), seeing_.wings * model.flux());
+  }
+}
+
+/// The sky as it would have been estimated with the present model out of the pixels.
+SkyPlane Fitter::sky_under(const Source& source) {
+  // Lowering the sky by one adds 8πσ² to a fitted flux. For a model nearly as wide as a cell of the
+  // sky, the two would chase each other without end.
+  const Shape& shape = source.model.shape;
+  const float feedback = 4 * pi * (shape.xx + shape.yy) * source.sky_response.level;
+  const float light = source.model.flux() - source.flux_under_sky;
+  return source.sky.less(source.sky_response, feedback > 0.5F ? light * 0.5F / feedback : light);
+}
+
 void Fitter::place(const Source& source) const {
   if (source.fitted) add_gaussian(pixels_, source.model, -1);
 }
@@ -45,8 +70,7 @@ Shape Fitter::bounded(Shape shape, const Source& source) const {
 void Fitter::step(Source& source, float tolerance) const {
   if (!source.fitted || source.gone) return;
   const Gaussian old = source.model;
-  const Moments moments =
-      weighted_moments(pixels_, old, sky_.under(old, old.flux() - source.flux_under_sky));
+  const Moments moments = weighted_moments(pixels_, old, sky_under(source));
   // The orthogonality needs a star of several pixels; with fewer, full steps would overshoot.
   const float damping = std::min(1.0F, 2 * old.shape.minor());
   const float gain = damping / (old.amplitude * moments.norm);
@@ -97,7 +121,7 @@ bool Fitter::repair_spike(const Source& source) const {
     };
     return pixels_(mirrored(y, pixels_.rows()), mirrored(x, pixels_.columns()));
   };
-  const float sky = sky_.at(source.model.x, source.model.y).level;
+  const float sky = source.sky.level;
   const float variance = seeing_.measured != 0 ? seeing_.star.minor() : square(0.4F);
   const float falloff = std::exp(-1 / (2 * variance));
 
@@ -157,10 +181,11 @@ std::optional<Source> Fitter::split(Source& source, float odds) const {
   float side = 1;
   for (Source& half : pair) {
     half.split = true;
-    half.flux_under_sky = source.flux_under_sky / 2;
+
     half.model = {whole.x + side * offset * std::cos(excess.angle()),
                   whole.y + side * offset * std::sin(excess.angle()),
                   whole.flux() / 2 / Gaussian{0, 0, 1, seeing_.star}.flux(), seeing_.star};
+    meet_sky(half, source.flux_under_sky / 2);
     place(half);
     side = -side;
   }

@@ -14,6 +14,9 @@ class Fitter {
  public:
   Fitter(View<float> pixels, const Sky& sky, const Seeing& seeing);
 
+  /// Notes a new estimate of the sky, from which `subtracted` of the source's flux was missing.
+  void meet_sky(Source& source, float subtracted) const;
+
   void place(const Source& source) const;
   /// Gives the source's light back to the pixels.
   void remove(Source& source) const;
@@ -29,6 +32,7 @@ class Fitter {
   std::optional<Source> split(Source& source, float odds) const;
 
  private:
+  static SkyPlane sky_under(const Source& source);
   Shape bounded(Shape shape, const Source& source) const;
   float widest_variance(const Source& source) const;
   float misfit(const Gaussian& around) const;

@@ -49,6 +49,18 @@ struct Shape {
   }
 };
 
+/// The sky about a point: its level there, and its slope.
+struct SkyPlane {
+  float level = 0;
+  float along_x = 0;
+  float along_y = 0;
+
+  SkyPlane less(SkyPlane other, float times) const {
+    return {level - times * other.level, along_x - times * other.along_x,
+            along_y - times * other.along_y};
+  }
+};
+
 /// The model of one star.
 struct Gaussian {
   /// The model is zero beyond this many sigmas along either axis of the image.

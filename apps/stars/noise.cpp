@@ -42,11 +42,12 @@ void Noise::add_up(View<const float> filtered, View<const float> flat, Index row
 }
 
 void Noise::estimate(View<const float> filtered, View<const float> flat, float correction) {
-  // The early passes only bring the cap down, so they look at fewer rows.
-  const int passes = std::exchange(estimated_, true) ? 2 : 4;
+  // The early passes only bring the cap down, and the first estimate is inflated by the stars
+  // anyway, so those look at fewer rows.
+  const int passes = estimated_ ? 2 : 3;
   for (int pass = 1; pass <= passes; ++pass) {
     const bool last = pass == passes;
-    add_up(filtered, flat, last ? row_step_ : 3 * row_step_, cap_sigmas);
+    add_up(filtered, flat, last && estimated_ ? row_step_ : 3 * row_step_, cap_sigmas);
     for (int row = 0; row < cells_.rows.size(); ++row) {
       for (int column = 0; column < cells_.columns.size(); ++column) {
         const float sigma = cells_.pooled_mean(row, column) / capped_mean * (last ? correction : 1);
@@ -54,6 +55,7 @@ void Noise::estimate(View<const float> filtered, View<const float> flat, float c
       }
     }
   }
+  estimated_ = true;
 }
 
 float Noise::at(float x, float y) const {

@@ -58,13 +58,6 @@ void add_gaussian(View<float> pixels, const Gaussian& model, float sign);
 /// Adds one model and subtracts another that lies close to it.
 void swap_gaussians(View<float> pixels, const Gaussian& added, const Gaussian& subtracted);
 
-/// The sky about a point: its level there, and its slope.
-struct SkyPlane {
-  float level = 0;
-  float along_x = 0;
-  float along_y = 0;
-};
-
 /// Sums of r g, r g d and r g d dᵀ, where r is a pixel less the sky, g the model with amplitude 1
 /// and d the offset from its centre.
 struct Moments {

@@ -90,6 +90,7 @@ void Profile::correct(Seeing& seeing) const {
   for (int step = -25; step <= 55; ++step) {
     if (const Moffat trial = fit(step / 100.0); trial.misfit < best.misfit) best = trial;
   }
+  seeing.flux_factor = seeing.peak_factor = seeing.width_factor = 1;
   if (!(best.misfit < gaussian.misfit - significant_gain)) return;
   seeing.flux_factor = static_cast<float>(best.flux() / (2 * pi));
   seeing.peak_factor = static_cast<float>(best.peak);

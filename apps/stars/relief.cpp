@@ -111,6 +111,8 @@ void Relief::update(View<const float> pixels, Index fitted, Device& device) {
 std::vector<Source> Relief::peaks() {
   const float gain = Gaussian{0, 0, 1, seeing_.star}.filtered_peak(seeing_.filter_sigma());
   const View<const float> image = filtered();
+  const float sky_share =
+      square(seeing_.noise_reduction() / static_cast<float>(seeing_.sky_cell()));
   std::vector<Source> peaks;
   // The top of a narrow peak can lie well above the pixels around it.
   for (const auto [x, y] : noise_.maxima(image, 0.75F * seeing_.threshold)) {
@@ -122,7 +124,12 @@ std::vector<Source> Relief::peaks() {
                          seeing_.star};
     const Source peak{
         .model = model, .measured = model.shape, .noise = noise_.at(model.x, model.y)};
-    if (height > seeing_.threshold * peak.noise && !on_ridge(peak, {x, y})) peaks.push_back(peak);
+    const float least = seeing_.threshold * peak.noise;
+    // At an edge, the sky's own error adds to the noise.
+    const bool clear =
+        height > 1.5F * least ||
+        height > least * std::sqrt(1 + sky_share * (sky_.leverage(model.x, model.y) - 1));
+    if (clear && !on_ridge(peak, {x, y})) peaks.push_back(peak);
   }
   std::ranges::stable_sort(peaks, std::greater(),
                            [](const Source& peak) { return peak.model.amplitude; });

@@ -19,6 +19,8 @@ struct Seeing {
   Shape star = Shape::round(3 / fwhm_per_sigma);
   /// 0 while `star` is a guess, by which nothing may be split or called too sharp.
   std::int32_t measured = 0;
+  /// The flux in a star's wings, as a share of the Gaussian's.
+  float wings = 0;
   /// The true profile's flux, peak and width over those of the Gaussian fitted to it.
   float flux_factor = 1;
   float peak_factor = 1;

@@ -71,9 +71,8 @@ SkyPlane Sky::at(float x, float y) const {
           (below - above) * cells_.rows.cells_per_pixel() * binning_.scale};
 }
 
-SkyPlane Sky::under(const Gaussian& star, float light) const {
-  // Along one axis: what a star's light adds to the sky at its centre, and to the slope there.
-  const auto response = [&](const CellAxis& axis, float position, float variance) {
+SkyPlane Sky::response(const Gaussian& star) const {
+  const auto along = [&](const CellAxis& axis, float position, float variance) {
     const float per_pixel = axis.cells_per_pixel() * binning_.scale;
     const float share = std::clamp(axis.locate(binning_.coarse(position)).share, 0.0F, 1.0F);
     const float in_second =
@@ -82,15 +81,17 @@ SkyPlane Sky::under(const Gaussian& star, float light) const {
     const float second = mix(-flattening, 1 + 2 * flattening, in_second);
     return std::pair{mix(first, second, share) * per_pixel, (second - first) * square(per_pixel)};
   };
-  const auto [level_x, slope_x] = response(cells_.columns, star.x, star.shape.xx);
-  const auto [level_y, slope_y] = response(cells_.rows, star.y, star.shape.yy);
-  // Lowering the sky by one adds 8πσ² to a fitted flux. For a model nearly as wide as a cell, the
-  // two would chase each other without end.
-  const float feedback = 4 * pi * (star.shape.xx + star.shape.yy) * level_x * level_y;
-  light *= std::min(1.0F, 0.5F / feedback);
-  const SkyPlane sky = at(star.x, star.y);
-  return {sky.level - light * level_x * level_y, sky.along_x - light * slope_x * level_y,
-          sky.along_y - light * level_x * slope_y};
+  const auto [level_x, slope_x] = along(cells_.columns, star.x, star.shape.xx);
+  const auto [level_y, slope_y] = along(cells_.rows, star.y, star.shape.yy);
+  return {level_x * level_y, slope_x * level_y, level_x * slope_y};
+}
+
+float Sky::leverage(float x, float y) const {
+  const auto along = [&](const CellAxis& axis, float position) {
+    const float share = axis.locate(binning_.coarse(position)).share;
+    return std::max(1.0F, square(share) + square(1 - share));
+  };
+  return along(cells_.columns, x) * along(cells_.rows, y);
 }
 
 float Sky::typical_level() const {

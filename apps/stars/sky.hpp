@@ -14,8 +14,11 @@ class Sky {
   void estimate(View<const float> pixels);
 
   SkyPlane at(float x, float y) const;
-  /// The sky under a star, as it would be had `light` more of the star been out of the pixels.
-  SkyPlane under(const Gaussian& star, float light) const;
+  /// What each unit of a star's flux adds to the sky at its centre, if left in the pixels.
+  SkyPlane response(const Gaussian& star) const;
+  /// How many times the variance of one cell's mean the sky has here, where that is more than once:
+  /// beyond the outermost cells' centres, whose slope it carries on.
+  float leverage(float x, float y) const;
   /// The median over the tile.
   float typical_level() const;
 

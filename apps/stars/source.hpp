@@ -13,8 +13,10 @@ struct Source {
   Gaussian model;
   /// The shape that its pixels alone suggest. The model's is drawn towards a typical star's.
   Shape measured;
-  float noise = 0;           ///< Of the filtered image, here.
-  float flux_under_sky = 0;  ///< The model's flux when the sky was last estimated.
+  float noise = 0;  ///< Of the filtered image, here.
+  SkyPlane sky;     ///< As last estimated.
+  SkyPlane sky_response;
+  float flux_under_sky = 0;  ///< The model's flux at that estimate.
   float travelled = 0;       ///< How far the fit has moved it in this round, in sigmas.
   float plateau_radius = 0;  ///< Of its saturated pixels.
   bool fitted = true;        ///< Not so a plateau that is too large to tell from the sky.

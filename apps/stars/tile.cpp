@@ -17,8 +17,7 @@ void Tile::search(View<const float> light, const Seeing& seeing, Device& device)
     relief_.update(pixels(), before, device);
     for (Source& source : sources_) {
       source.noise = relief_.noise().at(source.model.x, source.model.y);
-      source.flux_under_sky = source.model.flux();
-      source.travelled = 0;
+      fitter().meet_sky(source, source.model.flux());
     }
     if (round_ == 0) add_saturated_stars();
     add_peaks();
@@ -113,6 +112,7 @@ void Tile::add_saturated_stars() {
     const float sky = source.fitted ? relief_.sky().at(plateau.x, plateau.y).level : typical_sky;
     source.measured = seeing_.star + Shape::round(0.6F * radius);
     source.model = {plateau.x, plateau.y, saturation_ - sky, source.measured};
+    fitter().meet_sky(source, 0);
     if (radius < 2 && fitter().repair_spike(source)) continue;
     if (!source.fitted) large_plateaus_.push_back(plateau);
 
@@ -124,10 +124,16 @@ void Tile::add_saturated_stars() {
 }
 
 void Tile::add_peaks() {
-  for (const Source& peak : relief_.peaks()) {
+  for (Source& peak : relief_.peaks()) {
+    fitter().meet_sky(peak, 0);
     const float snr =
         peak.snr(seeing_.filter_sigma()) - glare(peak.model.x, peak.model.y) / peak.noise;
-    if (snr > seeing_.threshold && !fitter().repair_spike(peak)) add(peak);
+    if (snr < seeing_.threshold || fitter().repair_spike(peak)) continue;
+    // The peak is lower than the star by the star's own share of the sky.
+    const float lost = peak.sky_response.level * peak.model.flux() /
+                       peak.model.filtered_peak(seeing_.filter_sigma());
+    peak.model.amplitude /= 1 - std::min(lost, 0.3F);
+    add(peak);
   }
 }
 
@@ -138,8 +144,8 @@ float Tile::glare(float x, float y) const {
     const float reach = std::min(1.5F * plateau.radius(), plateau.radius() + 30) + 2 * sigma;
     if (square(x - plateau.x) + square(y - plateau.y) < square(reach)) return infinity;
   }
-  const float usual_error =
-      (seeing_.measured != 0 ? 0.05F : 0.1F) + 0.4F * std::abs(seeing_.flux_factor - 1);
+  const float usual_error = (seeing_.measured != 0 ? 0.05F : 0.1F) +
+                            0.4F * std::max(seeing_.wings, std::abs(seeing_.flux_factor - 1));
   float sum = 0;
   neighbourhood_.for_each_near(x, y, [&](std::size_t index) {
     const Source& other = sources_[index];
@@ -164,7 +170,7 @@ float Tile::glare(float x, float y) const {
 void Tile::fit() {
   const Fitter least_squares = fitter();
   // The first round's sky still holds the stars, so a close fit would be wasted on it.
-  const float tolerance = round_ == 0 ? 0.01F : 0.003F;
+  const float tolerance = round_ == 0 ? 0.02F : 0.003F;
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {
     for (Source& source : sources_) {
       if (sweep == 0 || !source.settled) least_squares.step(source, tolerance);

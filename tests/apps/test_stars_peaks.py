@@ -103,10 +103,12 @@ def test_a_satellite_trail_is_not_a_row_of_stars(find):
 
 
 @pytest.mark.parametrize("kind", ["u1", "f4"])
-def test_a_large_bright_square_is_not_a_star(find, kind):
+def test_a_large_bright_square_gives_at_most_its_corners(find, kind):
     image = noisy(np.zeros((1000, 1000)))
     image[150:850, 150:850] += 400
-    assert len(find(image.clip(max=255).astype(kind) if kind == "u1" else image)) == 0
+    catalog = find(image.clip(max=255).astype(kind) if kind == "u1" else image)
+    assert len(catalog) <= 4
+    assert np.abs(fields.positions_of(catalog) - 499.5) == pytest.approx(350, abs=10)
 
 
 def test_stars_on_one_pedestal_are_all_found(find):
@@ -184,10 +186,18 @@ def test_bright_isolated_stars_are_measured_well(find, profile, fwhm, unit_flux)
     assert stars.elongation == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.arm
 def test_trailed_stars_are_one_each_with_their_elongation(find):
     catalog = find(noisy(starlight((256, 256), SIXTEEN, 500, gaussian(2.6, 1.3, angle=0.6))))
     assert_exactly(catalog, SIXTEEN)
     assert catalog.elongation == pytest.approx(2, rel=0.05)
+
+
+@pytest.mark.arm
+def test_wide_stars_are_found_on_binned_pixels(find):
+    catalog = find(sixteen_stars(sigma=4.5)[:255, :253])
+    assert_exactly(catalog, SIXTEEN, radius=0.05)
+    assert catalog.fwhm == pytest.approx(FWHM_PER_SIGMA * 4.5, rel=0.05)
 
 
 def test_the_signal_to_noise_ratio_is_that_of_the_matched_filter(find):

@@ -6,12 +6,12 @@
 
 namespace starling {
 
-[[gnu::weak]] std::unique_ptr<App> make_stars_app();
-[[gnu::weak]] std::unique_ptr<App> make_sky_app();
-[[gnu::weak]] std::unique_ptr<App> make_filter_app();
-[[gnu::weak]] std::unique_ptr<App> make_matmul_app();
-[[gnu::weak]] std::unique_ptr<App> make_nbody_app();
-[[gnu::weak]] std::unique_ptr<App> make_train_app();
-[[gnu::weak]] std::unique_ptr<App> make_predict_app();
+std::unique_ptr<App> make_stars_app();
+std::unique_ptr<App> make_sky_app();
+std::unique_ptr<App> make_filter_app();
+std::unique_ptr<App> make_matmul_app();
+std::unique_ptr<App> make_nbody_app();
+std::unique_ptr<App> make_train_app();
+std::unique_ptr<App> make_predict_app();
 
 }  // namespace starling
