@@ -5,8 +5,8 @@
 LIBRARIES=(
   libopenmpi-dev openmpi-bin libhwy-dev libfmt-dev libfast-float-dev libxxhash-dev
   libboost-program-options-dev nlohmann-json3-dev
-  libtiff-dev libjpeg-dev libdeflate-dev zlib1g-dev libcfitsio-dev wcslib-dev libpugixml-dev
-  libgif-dev libcairo2-dev fonts-dejavu-core
+  libtiff-dev libjpeg-dev libpng-dev libdeflate-dev zlib1g-dev libcfitsio-dev wcslib-dev
+  libpugixml-dev libgif-dev libcairo2-dev fonts-dejavu-core
   libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-videoio-dev
 )
 COMPILER=(g++)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -8,6 +9,14 @@ namespace starling::stars {
 
 constexpr float fwhm_per_sigma = 2.35482F;
 constexpr float pi = std::numbers::pi_v<float>;
+
+/// Of each sixteenth of a turn.
+constexpr std::array<float, 16> cosines{1,  0.924F,  0.707F,  0.383F,  0, -0.383F, -0.707F, -0.924F,
+                                        -1, -0.924F, -0.707F, -0.383F, 0, 0.383F,  0.707F,  0.924F};
+
+constexpr float sine(std::size_t sixteenths) {
+  return cosines[(sixteenths + 12) % 16];
+}
 
 constexpr float square(float value) {
   return value * value;

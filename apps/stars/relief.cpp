@@ -5,9 +5,6 @@
 namespace starling::stars {
 namespace {
 
-constexpr std::array<float, 16> cosines{1,  0.924F,  0.707F,  0.383F,  0, -0.383F, -0.707F, -0.924F,
-                                        -1, -0.924F, -0.707F, -0.383F, 0, 0.383F,  0.707F,  0.924F};
-
 /// The taps that, after binning, make up a filter of width `sigma`.
 std::vector<float> gaussian_taps(float sigma, Binning binning) {
   const auto factor = static_cast<float>(binning.factor);
@@ -49,7 +46,7 @@ class Ellipse {
   /// At a sixteenth of a turn, and a radius in widths of the filtered model.
   std::pair<float, float> point(std::size_t turn, float widths) const {
     return {x_ + widths * wide_ * cosines[turn],
-            y_ + widths * (slant_ * cosines[turn] + tall_ * cosines[(turn + 12) % 16])};
+            y_ + widths * (slant_ * cosines[turn] + tall_ * sine(turn))};
   }
 
  private:

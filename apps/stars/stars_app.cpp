@@ -29,6 +29,10 @@ void require_consistent(const Request& request) {
   only_for("peaks", !request.catalog.empty(), "--catalog");
   only_for("adaptive", request.block.has_value(), "--block");
   only_for("adaptive", request.offset.has_value(), "--offset");
+  if (const std::string format = extension_of(request.mask);
+      format == ".jpg" || format == ".jpeg") {
+    throw InputError("--mask: JPEG would blur the mask; use .tif, .png or .fits");
+  }
   if (request.block && *request.block % 2 == 0) {
     throw InputError(fmt::format("--block: must be odd, not {}", *request.block));
   }

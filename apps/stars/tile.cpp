@@ -1,5 +1,7 @@
 #include "stars/tile.hpp"
 
+#include "stars/unevenness.hpp"
+
 namespace starling::stars {
 namespace {
 
@@ -239,14 +241,22 @@ bool Tile::is_streak(const Source& source) const {
 }
 
 bool Tile::is_star(const Source& source) const {
-  if (source.saturated()) return !source.fitted || relief_.prominence(source.model) > 1.5F;
   const float snr = source.snr(seeing_.filter_sigma());
+  if (source.saturated()) {
+    // A broad flat top is evidence in itself, while noise too can reach the top in a pixel or two.
+    const bool broad = source.plateau_radius > std::max(1.5F, seeing_.filter_sigma());
+    return !source.fitted ||
+           ((broad || snr > seeing_.threshold) && relief_.prominence(source.model) > 1.5F);
+  }
+  const bool odd_shape = source.model.shape.major() > 1.7F * seeing_.star.major();
+  const bool step_in_the_sky =
+      odd_shape && source.model.amplitude < 3.5F * unevenness(residuals(), source.model);
   const float widest =
       std::min(2.5F * seeing_.filter_sigma(), 0.27F * static_cast<float>(seeing_.sky_cell()));
   const bool bump_of_the_sky = source.model.shape.sigma() > widest && snr < 30;
   const bool cosmic_ray =
       seeing_.measured != 0 && source.measured.minor() < (0.5F - 8 / snr) * seeing_.star.minor();
-  return !bump_of_the_sky && !cosmic_ray && !is_streak(source) &&
+  return !bump_of_the_sky && !step_in_the_sky && !cosmic_ray && !is_streak(source) &&
          relief_.prominence(source.model) > 3 && blank_share(source.model, 1.5F) < 0.6F;
 }
 

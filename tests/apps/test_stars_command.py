@@ -141,6 +141,7 @@ def test_the_preview_rings_each_star(starling):
         (["--region", "700,0,101,10"], "outside the image, which is 800 x 700"),
         (["--catalog", "stars.txt"], "stars.txt"),
         (["--preview", "picture.doc"], "picture.doc"),
+        (["--mask", "mask.JPG"], "would blur"),
         (["--mask", "sky.tif"], "also uses that file"),
         (["--mask", "same.png", "--preview", "same.png"], "also uses that file"),
         (["--catalog", "nowhere/stars.csv"], "folder does not exist"),

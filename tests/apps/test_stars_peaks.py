@@ -142,6 +142,10 @@ def test_noise_gives_next_to_no_stars(find, grain):
     assert len(find(noise)) <= 2
 
 
+def test_noise_that_reaches_the_top_of_the_range_gives_no_stars(find):
+    assert len(find(noisy(np.zeros((256, 256)), sky=128, noise=40).clip(0, 255).astype("u1"))) == 0
+
+
 def test_the_skewed_noise_of_few_photons_gives_next_to_no_stars(find):
     assert len(find(np.random.default_rng(1).poisson(2, (1024, 1024)).astype("i2"))) <= 2
 

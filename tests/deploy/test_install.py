@@ -39,6 +39,8 @@ def assert_counts_stars(program, folder):
         command = [program, "stars", name, "--threshold", 8, "--preview", "seen.png", "--json"]
         assert json.loads(output_of(*MPIRUN, "-n", 2, *command, cwd=folder))["stars"] == len(STARS)
         Image.open(folder / "seen.png").load()
+    # Video is written by a module, which the program must find beside itself.
+    output_of(program, "nbody", "--plummer", 8, "--steps", 2, "--animate", "film.avi", cwd=folder)
 
 
 def dynamic_entries(binary, tag):
