@@ -1,6 +1,7 @@
 #include "core/memory.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <array>
@@ -39,6 +40,15 @@ Index available_memory(int sharers) {
       std::min({std::min(free, container_limits().memory) / sharers, address_space,
                 left_under(RLIMIT_DATA, "VmData:"), left_under(RLIMIT_AS, "VmSize:")});
   return std::max<Index>(least, 0);
+}
+
+void prefer_huge_pages(std::span<const std::byte> buffer) {
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  void* start = const_cast<std::byte*>(buffer.data());
+  std::size_t length = buffer.size();
+  if (std::align(huge_page, huge_page, start, length) != nullptr) {
+    madvise(start, length / huge_page * huge_page, MADV_HUGEPAGE);
+  }
 }
 
 std::string size_text(double bytes) {

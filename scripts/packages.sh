@@ -7,7 +7,7 @@ LIBRARIES=(
   libboost-program-options-dev nlohmann-json3-dev
   libtiff-dev libjpeg-dev libpng-dev libdeflate-dev zlib1g-dev libcfitsio-dev wcslib-dev
   libpugixml-dev libgif-dev libcairo2-dev fonts-dejavu-core
-  libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-videoio-dev
+  libopencv-core-dev libopencv-imgproc-dev libopencv-videoio-dev
 )
 COMPILER=(g++)
 BUILD_TOOLS=(cmake ninja-build pkgconf)

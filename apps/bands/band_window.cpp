@@ -1,5 +1,7 @@
 #include "band_window.hpp"
 
+#include "core/memory.hpp"
+
 namespace starling {
 
 BandWindow::BandWindow(const ImageInfo& info, const BandPlan& plan)
@@ -23,7 +25,10 @@ Region BandWindow::missing(Task task) const {
 }
 
 Band BandWindow::load(Task task, Raster& raster) {
-  memory_.reshape(height_, stride_);
+  if (memory_.rows() == 0) {
+    memory_.reshape(height_, stride_);
+    prefer_huge_pages(memory_.values());
+  }
   const Range rows = rows_of(task.item).widened(plan_.halo);
   const View<std::byte> window =
       memory_.view().part({0, rows.size()}, {0, columns_.size() * pixel_bytes_});

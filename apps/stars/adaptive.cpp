@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/bytes.hpp"
+#include "core/memory.hpp"
 #include "io/image_writer.hpp"
 #include "stars/pixel_kernels.hpp"
 #include "stars/preview.hpp"
@@ -44,7 +45,8 @@ void count_foreground(Job& job, const Request& request, SharedImage& image, Outp
   std::optional<Preview> preview;
   if (outputs.preview) preview.emplace(*outputs.preview, region);
 
-  Grid<std::uint8_t> mask;
+  Grid<std::uint8_t> mask(plan.rows, region.columns.size());
+  prefer_huge_pages(std::as_bytes(mask.values()));
   const auto threshold = [&](const Band& band) {
     const auto grey = band.as<std::uint8_t>();
     mask.reshape(band.region.rows.size(), band.region.columns.size());

@@ -60,6 +60,7 @@ class Sample {
   /// The noise that the last search ended with.
   float noise() const {
     std::vector<float> levels;
+    levels.reserve(tiles_.size());
     for (const Tile& tile : tiles_) levels.push_back(tile.relief().noise().typical());
     return median(std::move(levels));
   }

@@ -175,7 +175,7 @@ void Tile::fit() {
   const float tolerance = round_ == 0 ? 0.02F : 0.003F;
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {
     for (Source& source : sources_) {
-      if (sweep == 0 || !source.settled) least_squares.step(source, tolerance);
+      if ((sweep == 0 && round_ > 0) || !source.settled) least_squares.step(source, tolerance);
     }
   }
 }

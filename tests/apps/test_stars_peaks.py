@@ -210,7 +210,7 @@ def test_the_signal_to_noise_ratio_is_that_of_the_matched_filter(find):
 
 
 @pytest.mark.parametrize(
-    "count, profile, nebula, least_found",
+    "count, profile, nebula, least",
     [
         (300, gaussian(1.3), 0, 0.97),
         (300, gaussian(1.3), 15, 0.95),
@@ -220,12 +220,12 @@ def test_the_signal_to_noise_ratio_is_that_of_the_matched_filter(find):
     ],
     ids=["sparse", "nebula", "wings", "sharp", "crowded"],
 )
-def test_most_stars_of_a_field_are_found_and_few_invented(find, count, profile, nebula, least_found):
+def test_most_stars_of_a_field_are_found_and_few_invented(find, count, profile, nebula, least):
     light, truth = fields.scattered(512, count, profile)
     y, x = np.mgrid[:512, :512]
     light += nebula * (np.sin(x / 17 + y / 31) + np.cos(y / 23))
     found, false = fields.found_and_false(find(noisy(light)), truth)
-    assert found >= least_found
+    assert found >= least
     assert false <= 0.02
 
 
