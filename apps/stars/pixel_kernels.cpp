@@ -6,7 +6,6 @@
 #define HWY_TARGET_INCLUDE "stars/pixel_kernels.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, as every header with code for each target must be.
-#include <hwy/cache_control.h>
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
@@ -55,7 +54,8 @@ RowSummary copy_usable(std::span<const float> from, const float* upcoming, float
     copy_at(0);
   } else {
     for (std::size_t x = 0; x + lanes < from.size(); x += lanes) {
-      hwy::Prefetch(upcoming + x);
+      // Into the second-level cache, which can wait for many more lines at once than the first.
+      __builtin_prefetch(upcoming + x, 0, 2);
       copy_at(x);
     }
     copy_at(from.size() - lanes);
@@ -137,17 +137,22 @@ void sum_magnitudes(View<const float> filtered, View<const float> flat, const fl
 void find_maxima(View<const float> filtered, const float* floors, std::vector<Pixel>& maxima) {
   const auto width = static_cast<int>(filtered.columns());
   const auto step = static_cast<std::ptrdiff_t>(filtered.stride());
+  std::vector<int> bright(static_cast<std::size_t>(width / lanes + 1));
   for (int y = 0; y < filtered.rows(); ++y) {
+    const float* row = &filtered(y, 0);
+    // Listing the few vectors above the floor takes no branch, which could not be predicted.
+    std::size_t count = 0;
     for (int x = 0; x < width; x += lanes) {
-      const float* centre = &filtered(y, x);
-      const Vector value = hn::LoadU(d, centre);
-      auto peak = hn::Gt(value, hn::LoadU(d, floors + x));
-      if (HWY_LIKELY(hn::AllFalse(d, peak))) continue;
+      bright[count] = x;
+      count += hn::AllFalse(d, hn::Gt(hn::LoadU(d, row + x), hn::LoadU(d, floors + x))) ? 0 : 1;
+    }
+    for (const int x : std::span(bright).first(count)) {
+      const Vector value = hn::LoadU(d, row + x);
+      auto peak = hn::And(hn::Gt(value, hn::LoadU(d, floors + x)), hn::FirstN(d, width - x));
       for (const std::ptrdiff_t offset : {std::ptrdiff_t{1}, step - 1, step, step + 1}) {
-        peak = hn::And(peak, hn::And(hn::Gt(value, hn::LoadU(d, centre - offset)),
-                                     hn::Ge(value, hn::LoadU(d, centre + offset))));
+        peak = hn::And(peak, hn::And(hn::Gt(value, hn::LoadU(d, row + x - offset)),
+                                     hn::Ge(value, hn::LoadU(d, row + x + offset))));
       }
-      peak = hn::And(peak, hn::FirstN(d, width - x));
       while (!hn::AllFalse(d, peak)) {
         const auto lane = static_cast<int>(hn::FindFirstTrue(d, peak));
         maxima.push_back({x + lane, y});

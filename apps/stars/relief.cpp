@@ -26,11 +26,9 @@ struct Summit {
     const float right = std::log(std::max(after / centre, 0.2F));
     offset = left + right < 0 ? (left - right) / (2 * (left + right)) : 0;
     log_rise = offset * (right - left) / 4;
-    bend = -(left + right);
   }
   float offset;
   float log_rise;
-  float bend;  ///< One over the variance.
 };
 
 /// The points of an ellipse around a model, in the pixels of the relief.
@@ -112,8 +110,6 @@ std::vector<Source> Relief::peaks() {
   const View<const float> image = filtered();
   const float sky_share =
       square(seeing_.noise_reduction() / static_cast<float>(seeing_.sky_cell()));
-  const Shape usual_bend =
-      ((seeing_.star + Shape::round(seeing_.filter_sigma())) * square(binning_.scale)).inverse();
   std::vector<Source> peaks;
   // The top of a narrow peak can lie well above the pixels around it.
   for (const auto [x, y] : noise_.maxima(image, 0.75F * seeing_.threshold)) {
@@ -123,18 +119,14 @@ std::vector<Source> Relief::peaks() {
     const Gaussian model{binning_.fine(static_cast<float>(x) + across.offset),
                          binning_.fine(static_cast<float>(y) + down.offset), height / gain,
                          seeing_.star};
-    Source peak{.model = model, .measured = model.shape, .noise = noise_.at(model.x, model.y)};
+    const Source peak{
+        .model = model, .measured = model.shape, .noise = noise_.at(model.x, model.y)};
     const float least = seeing_.threshold * peak.noise;
     // At an edge, the sky's own error adds to the noise.
     const bool clear =
         height > 1.5F * least ||
         height > least * std::sqrt(1 + sky_share * (sky_.leverage(model.x, model.y) - 1));
-    if (!clear || on_ridge(peak, {x, y})) continue;
-    // A faint peak of the usual shape is as good as fitted.
-    const float oddness =
-        std::abs(across.bend / usual_bend.xx - 1) + std::abs(down.bend / usual_bend.yy - 1);
-    peak.settled = (oddness + 0.2F) * height < 14 * peak.noise;
-    peaks.push_back(peak);
+    if (clear && !on_ridge(peak, {x, y})) peaks.push_back(peak);
   }
   std::ranges::stable_sort(peaks, std::greater(),
                            [](const Source& peak) { return peak.model.amplitude; });

@@ -21,7 +21,7 @@ struct Source {
   float plateau_radius = 0;  ///< Of its saturated pixels.
   bool fitted = true;        ///< Not so a plateau that is too large to tell from the sky.
   bool split = false;        ///< One of a pair that was first taken for one star.
-  bool settled = false;      ///< Another step would change nothing that matters.
+  bool settled = false;      ///< Its last step changed nothing that matters.
   bool gone = false;
 
   bool saturated() const { return plateau_radius > 0; }

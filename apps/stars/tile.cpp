@@ -58,7 +58,7 @@ void Tile::load(View<const float> light, const Seeing& seeing) {
   float faintest_row = infinity;
   for (Index y = 0; y < height_; ++y) {
     const RowSummary row =
-        copy_usable(light.row(y), &light(std::min(y + 2, height_ - 1), 0), &pixels_(y, 0));
+        copy_usable(light.row(y), &light(std::min(y + 4, height_ - 1), 0), &pixels_(y, 0));
     row_maxima_.push_back(row.highest);
     has_blanks_ = has_blanks_ || row.has_blanks;
     faintest_row = std::min(faintest_row, std::abs(row.highest));
@@ -175,7 +175,7 @@ void Tile::fit() {
   const float tolerance = round_ == 0 ? 0.02F : 0.003F;
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {
     for (Source& source : sources_) {
-      if ((sweep == 0 && round_ > 0) || !source.settled) least_squares.step(source, tolerance);
+      if (sweep == 0 || !source.settled) least_squares.step(source, tolerance);
     }
   }
 }
