@@ -67,14 +67,15 @@ class Sample {
 
   /// The skewness of the noise, from what the last search left. Few photons make it positive.
   double skewness() const {
-    std::vector<float> rough;  // a pixel less the mean of its four neighbours
+    std::vector<float>
+        rough;  // a pixel less the mean of its four neighbours, blanks and padding aside
     for (const Tile& tile : tiles_) {
       const View<const float> rest = tile.residuals();
       for (Index y = 1; y + 1 < rest.rows(); y += 16) {
         for (Index x = 1; x + 1 < rest.columns(); ++x) {
           const float value =
               rest(y, x) - (rest(y - 1, x) + rest(y + 1, x) + rest(y, x - 1) + rest(y, x + 1)) / 4;
-          if (!std::isnan(value)) rough.push_back(value);
+          if (std::abs(value) > 0) rough.push_back(value);
         }
       }
     }

@@ -6,6 +6,10 @@ namespace {
 // Stars count for no more than `cap_sigmas`, and the mean of a Gaussian's |x| so capped is this.
 constexpr float cap_sigmas = 2;
 constexpr float capped_mean = 0.7809F;
+// The filter changes the constant padding around a mosaic by less than this share of the cap, and
+// the padding would dilute the noise beside it. In an image with no noise only the stars are left,
+// so it is applied in one pass alone, where the cap bounds the harm.
+constexpr float padding_smoothness = 0.02F;
 
 View<const float> every_nth_row(View<const float> view, Index step) {
   return {view.data(), divide_up(view.rows(), step), view.columns(), view.stride() * step};
@@ -31,11 +35,12 @@ void Noise::spread_row(int row, float factor) {
   }
 }
 
-void Noise::add_up(View<const float> filtered, View<const float> flat, Index row_step, float cap) {
+void Noise::add_up(View<const float> filtered, View<const float> flat, Index row_step,
+                   float smooth) {
   for (int row = 0; row < cells_.rows.size(); ++row) {
-    spread_row(row, cap);
+    spread_row(row, cap_sigmas);
     sum_magnitudes(every_nth_row(filtered.part(cells_.rows[row]), row_step),
-                   every_nth_row(flat.part(cells_.rows[row]), row_step), &lines_(0, 0),
+                   every_nth_row(flat.part(cells_.rows[row]), row_step), &lines_(0, 0), smooth,
                    &lines_(1, 0), &lines_(2, 0));
     cells_.set_row(row, &lines_(1, 0), &lines_(2, 0));
   }
@@ -47,7 +52,8 @@ void Noise::estimate(View<const float> filtered, View<const float> flat, float c
   const int passes = estimated_ ? 2 : 3;
   for (int pass = 1; pass <= passes; ++pass) {
     const bool last = pass == passes;
-    add_up(filtered, flat, last && estimated_ ? row_step_ : 3 * row_step_, cap_sigmas);
+    add_up(filtered, flat, last && estimated_ ? row_step_ : 3 * row_step_,
+           last ? padding_smoothness : 0);
     for (int row = 0; row < cells_.rows.size(); ++row) {
       for (int column = 0; column < cells_.columns.size(); ++column) {
         const float sigma = cells_.pooled_mean(row, column) / capped_mean * (last ? correction : 1);

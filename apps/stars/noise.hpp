@@ -24,7 +24,7 @@ class Noise {
   std::vector<Pixel> maxima(View<const float> filtered, float sigmas);
 
  private:
-  void add_up(View<const float> filtered, View<const float> flat, Index row_step, float cap);
+  void add_up(View<const float> filtered, View<const float> flat, Index row_step, float smooth);
   void spread_row(int row, float factor);
 
   Binning binning_;

@@ -118,14 +118,18 @@ void subtract_sky(std::span<const float> pixels, const float* above, const float
 }
 
 void sum_magnitudes(View<const float> filtered, View<const float> flat, const float* caps,
-                    float* sums, float* counts) {
+                    float smooth, float* sums, float* counts) {
   for (int x = 0; x < filtered.columns(); x += lanes) {
     const Vector cap = hn::LoadU(d, caps + x);
+    const Vector least_change = hn::Mul(cap, hn::Set(d, smooth));
     Vector sum = hn::Zero(d);
     Vector count = hn::Zero(d);
     for (Index y = 0; y < filtered.rows(); ++y) {
-      const auto empty = hn::Eq(hn::LoadU(d, &flat(y, x)), hn::Zero(d));
-      const Vector magnitude = hn::Min(hn::Abs(hn::LoadU(d, &filtered(y, x))), cap);
+      const Vector before = hn::LoadU(d, &flat(y, x));
+      const Vector after = hn::LoadU(d, &filtered(y, x));
+      const auto empty =
+          hn::Or(hn::Eq(before, hn::Zero(d)), hn::Lt(hn::AbsDiff(before, after), least_change));
+      const Vector magnitude = hn::Min(hn::Abs(after), cap);
       sum = hn::Add(sum, hn::IfThenZeroElse(empty, magnitude));
       count = hn::Add(count, hn::IfThenZeroElse(empty, hn::Set(d, 1)));
     }
@@ -305,8 +309,8 @@ void subtract_sky(std::span<const float> pixels, const float* above, const float
 }
 
 void sum_magnitudes(View<const float> filtered, View<const float> flat, const float* caps,
-                    float* sums, float* counts) {
-  HWY_DYNAMIC_DISPATCH(sum_magnitudes)(filtered, flat, caps, sums, counts);
+                    float smooth, float* sums, float* counts) {
+  HWY_DYNAMIC_DISPATCH(sum_magnitudes)(filtered, flat, caps, smooth, sums, counts);
 }
 
 void find_maxima(View<const float> filtered, const float* floors, std::vector<Pixel>& maxima) {

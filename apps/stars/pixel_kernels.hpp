@@ -38,10 +38,10 @@ void sum_columns(View<const float> pixels, float* sums, float* counts);
 void subtract_sky(std::span<const float> pixels, const float* above, const float* below,
                   float share, float* flat);
 
-/// For each column, the sum of `min(|filtered|, cap)` and the number of its terms, over the pixels
-/// where `flat` is not zero.
+/// For each column, the sum of `min(|filtered|, cap)` and the number of its terms. It leaves out
+/// the pixels where `flat` is zero, or differs from `filtered` by less than `smooth` times the cap.
 void sum_magnitudes(View<const float> filtered, View<const float> flat, const float* caps,
-                    float* sums, float* counts);
+                    float smooth, float* sums, float* counts);
 
 struct Pixel {
   int x = 0;

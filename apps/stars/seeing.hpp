@@ -10,7 +10,7 @@
 
 namespace starling::stars {
 
-constexpr float narrowest_fwhm = 0.8F;
+constexpr float narrowest_fwhm = 0.75F;
 constexpr float widest_fwhm = 32;
 
 /// What the stars of one image look like, and so how to search it. Rank 0 measures it on a sample.

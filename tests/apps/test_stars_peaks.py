@@ -65,6 +65,12 @@ def test_nothing_is_found_on_the_edge_of_a_blank(find, blank):
     assert_exactly(find(image), SIXTEEN[SIXTEEN[:, 0] > 64])
 
 
+def test_zeros_around_a_sky_subtracted_mosaic_do_not_dilute_its_noise(find):
+    frames = [noisy(starlight((64, 64), [(32, 32)], 500, gaussian(1.5)), n, 0) for n in range(4)]
+    catalog = find(np.hstack([np.pad(frame, 96) for frame in frames]))
+    assert_exactly(catalog, [(128 + 256 * n, 128) for n in range(4)])
+
+
 def test_stars_at_an_edge_or_a_blank_pixel_are_flagged(find):
     truth = np.array([[1.2, 40], [60, 60], [100, 30], [90, 126.4]])
     image = noisy(starlight((128, 128), truth, 500, gaussian(1.5)))
@@ -235,6 +241,24 @@ def test_the_threshold_and_width_can_be_given(find):
     assert len(find(image, "--threshold", 50)) == 6
     for fwhm in (2, 3.5, 8):
         assert len(find(image, "--fwhm", fwhm)) == 16
+    for fwhm in (0.75, 32):  # the ends of the range
+        assert len(find(image, "--fwhm", fwhm)) <= 16
+
+
+@pytest.mark.parametrize(
+    "region", ["0,0,24000,24000", pytest.param("23000,23500,1000,500", marks=pytest.mark.arm)]
+)
+def test_stars_more_than_two_gibibytes_into_a_file_are_found(starling, region):
+    side = 24000
+    header = fits.Header({"SIMPLE": True, "BITPIX": -32, "NAXIS": 2})
+    header.update(NAXIS1=side, NAXIS2=side)
+    path = starling.folder / "sparse.fits"
+    path.write_text(header.tostring())
+    image = np.memmap(path, ">f4", "r+", offset=2880, shape=(side, side))
+    image[-256:, -256:] = starlight((256, 256), SIXTEEN, 500, gaussian(1.5))
+    image.flush()
+    starling.json("stars", path, "--region", region, "--catalog", "found.csv")
+    assert_exactly(fields.read_catalog(starling.folder / "found.csv"), SIXTEEN + side - 256, 0.05)
 
 
 def test_a_large_image_is_binned_and_still_measured_well(starling):
