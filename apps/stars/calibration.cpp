@@ -67,8 +67,8 @@ class Sample {
 
   /// The skewness of the noise, from what the last search left. Few photons make it positive.
   double skewness() const {
-    std::vector<float>
-        rough;  // a pixel less the mean of its four neighbours, blanks and padding aside
+    // Each pixel less the mean of its four neighbours, blanks and padding aside.
+    std::vector<float> rough;
     for (const Tile& tile : tiles_) {
       const View<const float> rest = tile.residuals();
       for (Index y = 1; y + 1 < rest.rows(); y += 16) {
@@ -107,16 +107,18 @@ class Sample {
   double pixels_ = 0;
 };
 
+bool is_whole(const Source& star, const Tile& tile) {
+  return (tile.measure(star).flags & (Star::saturated | Star::at_edge)) == 0;
+}
+
 /// The shapes of the brightest stars that are whole, and wider than a hot pixel.
 std::vector<Shape> telling_shapes(Sample& sample, const Seeing& seeing) {
   std::vector<Shape> shapes;
-
   for (const auto& [star, tile] : sample.search(seeing)) {
     if (star.snr(seeing.filter_sigma()) < shape_snr || shapes.size() == most_shapes) break;
-    if ((tile->measure(star).flags & Star::at_edge) != 0 ||
-        !(star.measured.minor() > square(0.33F)))
-      continue;
-    if (!star.saturated()) shapes.push_back(star.measured);
+    if (is_whole(star, *tile) && star.measured.minor() > square(0.33F)) {
+      shapes.push_back(star.measured);
+    }
   }
   return shapes;
 }
@@ -173,6 +175,7 @@ void measure_shape(Sample& sample, Seeing& seeing) {
 /// Narrows the sky cells for as long as that takes more structure out of the noise than it takes
 /// light from the stars. Returns the stars of the last search.
 Stars choose_sky_cell(Sample& sample, Seeing& seeing) {
+  // The sky takes about 4πσ² / cell² of a star's height in the relief.
   const auto faintest = [&](const Seeing& tried) {
     return sample.noise() /
            (1 - 12 * square(tried.filter_sigma() / static_cast<float>(tried.sky_cell())));
@@ -194,9 +197,9 @@ void measure_wings(const Stars& stars, Seeing& seeing) {
   Profile profile;
   for (const auto& [star, tile] : std::span(stars).first(std::min(stars.size(), most_shapes))) {
     const bool usual = std::abs(star.model.shape.sigma() / seeing.star.sigma() - 1) < 0.2F;
-    const bool whole = (tile->measure(star).flags & (Star::saturated | Star::at_edge)) == 0;
-    if (usual && whole && star.snr(seeing.filter_sigma()) > 20)
+    if (usual && is_whole(star, *tile) && star.snr(seeing.filter_sigma()) > 20) {
       profile.add(*tile, star, seeing.filter_sigma());
+    }
   }
   profile.correct(seeing);
 }
@@ -232,10 +235,9 @@ Seeing calibrate(SharedImage& image, Device& device, std::optional<double> fwhm,
   if (fwhm) {
     seeing.star = Shape::round(static_cast<float>(*fwhm) / fwhm_per_sigma);
     const std::vector<Shape> shapes = telling_shapes(sample, seeing);
-    seeing.measured =
-        shapes.size() >= 3 && std::abs(typical(shapes).sigma() / seeing.star.sigma() - 1) < 0.15F
-            ? 1
-            : 0;
+    const bool confirmed =
+        shapes.size() >= 3 && std::abs(typical(shapes).sigma() / seeing.star.sigma() - 1) < 0.15F;
+    seeing.measured = confirmed ? 1 : 0;
   } else {
     measure_shape(sample, seeing);
   }

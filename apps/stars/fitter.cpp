@@ -20,8 +20,9 @@ void Fitter::meet_sky(Source& source, float subtracted) const {
   source.flux_under_sky = subtracted;
   source.sky = sky_.at(model.x, model.y);
   // The response depends little on anything but the star's place among the cells.
-  if (subtracted == 0 || source.split || source.travelled > 0.3F)
+  if (subtracted == 0 || source.split || source.travelled > 0.3F) {
     source.sky_response = sky_.response(model);
+  }
   source.travelled = 0;
   if (seeing_.wings > 0) {
     // No model takes the wings out of the pixels, so they are always in the sky.
@@ -80,6 +81,8 @@ void Fitter::step(Source& source, float tolerance) const {
   source.measured = old.shape + (moments.second - old.shape * (moments.sum / 2)) * (4 * gain);
 
   const float snr = source.snr(filter_sigma_);
+  // Only well above this signal-to-noise ratio does a source's own shape prevail over the typical
+  // one. The halves of a pair could trade shapes, so they need far more.
   const float doubt = source.split ? 200 : 12;
   const float trust = square(snr) / (square(snr) + square(doubt));
   const Shape inverse = old.shape.inverse();
@@ -95,8 +98,9 @@ void Fitter::step(Source& source, float tolerance) const {
   // A source that wanders has lost its peak, and would end up sharing a neighbour's light.
   source.travelled += std::sqrt(inverse.form(dx, dy));
   if (!inside || (source.travelled > 2.5F && !source.saturated() && !source.split) ||
-      !(snr > 1 && std::isfinite(next.flux())))
+      !(snr > 1 && std::isfinite(next.flux()))) {
     return remove(source);
+  }
   // The squared size of the step, relative to the model.
   const float moved =
       square(growth) + inverse.form(dx, dy) / 2 +
@@ -131,8 +135,9 @@ bool Fitter::repair_spike(const Source& source) const {
     Index y = rows.begin;
     for (Index row = rows.begin; row < rows.end; ++row) {
       for (Index column = columns.begin; column < columns.end; ++column) {
-        if (pixels_(row, column) > top)
+        if (pixels_(row, column) > top) {
           std::tie(top, x, y) = std::tuple(pixels_(row, column), column, row);
+        }
       }
     }
     const float beside =
@@ -181,7 +186,6 @@ std::optional<Source> Fitter::split(Source& source, float odds) const {
   float side = 1;
   for (Source& half : pair) {
     half.split = true;
-
     half.model = {whole.x + side * offset * std::cos(excess.angle()),
                   whole.y + side * offset * std::sin(excess.angle()),
                   whole.flux() / 2 / Gaussian{0, 0, 1, seeing_.star}.flux(), seeing_.star};

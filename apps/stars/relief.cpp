@@ -191,8 +191,9 @@ float Relief::prominence(const Gaussian& model) const {
     const auto [x, y] = ellipse.point(turn, turn % 2 == 0 ? 2.3F : 3.5F);
     const int column = static_cast<int>(x + 1.5F) - 1;
     const int row = static_cast<int>(y + 1.5F) - 1;
-    if (column >= 0 && column < width_ && row >= 0 && row < height_)
+    if (column >= 0 && column < width_ && row >= 0 && row < height_) {
       squares += square(image(row, column) / height);
+    }
   }
   return std::sqrt(cosines.size() / squares);
 }

@@ -47,8 +47,10 @@ std::vector<Star> Stitcher::add(Range rows, std::span<const Sighting> sightings)
          second != seam.end() && (*second)->star.y - one.y < 2 * widest_margin; ++second) {
       const Star& other = (*second)->star;
       const double reach = margin_of(one) + margin_of(other);
-      if (std::abs(one.x - other.x) > reach || std::hypot(one.x - other.x, one.y - other.y) > reach)
+      if (std::abs(one.x - other.x) > reach ||
+          std::hypot(one.x - other.x, one.y - other.y) > reach) {
         continue;
+      }
       // The tile that saw more of a large star measured more light.
       (*(one.flux >= other.flux ? second : first))->on_seam = twin;
     }

@@ -51,10 +51,12 @@ void Sky::restore_curvature() {
     for (Index column = 0; column < means.columns(); ++column) {
       const float mean = means(row, column);
       float curvature = 0;
-      if (row > 0 && row + 1 < means.rows())
+      if (row > 0 && row + 1 < means.rows()) {
         curvature += bend(means(row - 1, column), mean, means(row + 1, column));
-      if (column > 0 && column + 1 < means.columns())
+      }
+      if (column > 0 && column + 1 < means.columns()) {
         curvature += bend(means(row, column - 1), mean, means(row, column + 1));
+      }
       levels_(row, column) = mean - curvature * flattening;
     }
   }

@@ -198,8 +198,9 @@ void Tile::merge_twins() {
         heir = &other;
       }
     });
-    if (heir == nullptr && (source.saturated() || source.snr(seeing_.filter_sigma()) > faded))
+    if (heir == nullptr && (source.saturated() || source.snr(seeing_.filter_sigma()) > faded)) {
       continue;
+    }
     least_squares.remove(source);
     for (int step = 0; heir != nullptr && step < 4; ++step) least_squares.step(*heir);
   }
