@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr int tasks_per_rank = 2;                      // one in hand and one on its way
-constexpr Index most_bytes_leaving = Index{32} << 20;  // rank 0 packs no more beyond this
+constexpr Index most_bytes_leaving = Index{16} << 20;  // rank 0 packs no more beyond this
 constexpr Index no_more_work = -1;
 
 /// A task with its packed bytes, or with its result.

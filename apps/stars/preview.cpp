@@ -87,13 +87,14 @@ Shrinker::Shrinker(Region region)
 Preview::Preview(OutputFile& file, Region region)
     : shrinker_(region),
       light_(shrinker_.rows_of(region.rows).size(), shrinker_.columns(), {}),
-      mask_(light_.rows(), light_.columns(), {}),
+
       zoom_(std::max<Index>(1, zoom_up_to / std::max(light_.rows(), light_.columns()))),
       picture_{.width = light_.columns() * zoom_, .height = light_.rows() * zoom_, .channels = 3},
       path_(file.path()),
       writer_(ImageWriter::open(file, picture_, picture_.height)) {}
 
 void Preview::add(Grid<CellSum>& cells, Range rows, std::span<const CellSum> sums) const {
+  if (cells.rows() == 0) cells = Grid<CellSum>(light_.rows(), light_.columns(), {});
   CellSum* cell = cells.view().part(shrinker_.rows_of(rows)).data();
   for (const CellSum& more : sums) {
     *cell = {cell->sum + more.sum, cell->count + more.count};
@@ -118,7 +119,7 @@ void Preview::finish() {
   for (Index y = 0; y < picture.rows(); ++y) {
     for (Index x = 0; x < picture.columns(); ++x) {
       picture(y, x) = stretch(light_(y / zoom_, x / zoom_));
-      const CellSum mask = mask_(y / zoom_, x / zoom_);
+      const CellSum mask = mask_.rows() > 0 ? mask_(y / zoom_, x / zoom_) : CellSum{};
       if (mask.sum > 0) blend(picture(y, x), mask_colour, 0.45 * mask.sum / mask.count / 255);
     }
   }
