@@ -159,4 +159,13 @@ void require_distinct(const std::string& output, const std::string& other) {
   }
 }
 
+void require_distinct_outputs(const std::string& input, const std::vector<std::string>& outputs) {
+  for (std::size_t output = 0; output < outputs.size(); ++output) {
+    require_distinct(outputs[output], input);
+    for (std::size_t other = 0; other < output; ++other) {
+      require_distinct(outputs[output], outputs[other]);
+    }
+  }
+}
+
 }  // namespace starling

@@ -160,12 +160,7 @@ class Train final : public App {
  private:
   void open_outputs(std::optional<OutputFile>& model_file,
                     std::optional<TrainingPlot>& plot) const {
-    const std::array paths{data_path_, checkpoint_.path, model_path_, plot_path_};
-    for (std::size_t output = 1; output < paths.size(); ++output) {
-      for (std::size_t other = 0; other < output; ++other) {
-        require_distinct(paths.at(output), paths.at(other));
-      }
-    }
+    require_distinct_outputs(data_path_, {checkpoint_.path, model_path_, plot_path_});
     if (!model_path_.empty() && extension_of(model_path_) != ".safetensors") {
       throw InputError(
           fmt::format("--out: a model is a safetensors file, so end the name {} in "

@@ -60,12 +60,8 @@ Outputs::Outputs(const Settings& settings, const World& world, Job& job, const S
 }
 
 void Outputs::refuse_overwriting() const {
-  const std::array paths{settings_.input, settings_.out, settings_.animate, settings_.snapshots,
-                         settings_.checkpoint.path};
-  for (std::size_t output = 1; output < paths.size(); ++output) {
-    for (std::size_t other = 0; other < output; ++other)
-      require_distinct(paths[output], paths[other]);
-  }
+  require_distinct_outputs(settings_.input, {settings_.out, settings_.animate, settings_.snapshots,
+                                             settings_.checkpoint.path});
   std::error_code absent;
   const fs::path input = fs::canonical(settings_.input, absent);
   if (is_snapshot(input) && fs::equivalent(input.parent_path(), settings_.snapshots, absent)) {

@@ -39,16 +39,10 @@ void require_consistent(const Request& request) {
 }
 
 void open_outputs(const Request& request, Outputs& outputs) {
-  std::vector<std::string> used{request.image.path};
-  const auto open = [&](std::optional<OutputFile>& file, const std::string& path) {
-    if (path.empty()) return;
-    for (const std::string& other : used) require_distinct(path, other);
-    used.push_back(path);
-    file.emplace(path);
-  };
-  open(outputs.catalog, request.catalog);
-  open(outputs.mask, request.mask);
-  open(outputs.preview, request.preview);
+  require_distinct_outputs(request.image.path, {request.catalog, request.mask, request.preview});
+  if (!request.catalog.empty()) outputs.catalog.emplace(request.catalog);
+  if (!request.mask.empty()) outputs.mask.emplace(request.mask);
+  if (!request.preview.empty()) outputs.preview.emplace(request.preview);
 }
 
 void require_inside(Region region, const ImageInfo& image) {

@@ -44,12 +44,6 @@ std::unique_ptr<ImageWriter> ImageWriter::open(OutputFile& file, const ImageInfo
   return format_of(file.path()).open(file, info, band_rows);
 }
 
-void write_image(OutputFile& file, const ImageInfo& info, View<const std::byte> pixels) {
-  const auto writer = ImageWriter::open(file, info, info.height);
-  writer->append(encode_band(file.path(), info, pixels));
-  writer->finish();
-}
-
 Bytes encode_pieces(View<const std::byte> rows, Index piece_rows,
                     const std::function<Bytes(View<const std::byte>)>& encode) {
   std::vector<Bytes> pieces(narrow<std::size_t>(divide_up(rows.rows(), piece_rows)));

@@ -52,6 +52,8 @@ std::string extension_of(const std::string& path);
 /// Refuses an output path that would replace `other`, an input or another output of the same run.
 /// Empty paths pass.
 void require_distinct(const std::string& output, const std::string& other);
+/// The same for each output of a run, against its input and the other outputs.
+void require_distinct_outputs(const std::string& input, const std::vector<std::string>& outputs);
 
 /// Makes SIGINT, SIGTERM and SIGHUP remove the files not yet committed before they end the process,
 /// and makes a file size limit an error rather than a signal.

@@ -26,14 +26,10 @@ class ImageWriter {
   virtual void finish() = 0;
 };
 
-/// Writes and finishes a whole image, which the caller then commits. `pixels` is as for
-/// `encode_band`.
-void write_image(OutputFile& file, const ImageInfo& info, View<const std::byte> pixels);
-
 /// Throws what `ImageWriter::open` would throw for this path and image, and writes nothing.
 void require_writable_image(const std::string& path, const ImageInfo& info);
 
-/// The same pixels, as `encode_band` and `write_image` take them.
+/// The same pixels, as `encode_band` takes them.
 template <class Sample>
 View<const std::byte> bytes_of(View<Sample> samples) {
   constexpr Index size = sizeof(Sample);
