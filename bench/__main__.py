@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bench.harness import ROOT, Bench
 
-SUITES = ["stars", "filter", "matmul", "nbody", "train"]
+# Every other module of this folder is a suite, with a function `compare`.
+SUITES = sorted({file.stem for file in (ROOT / "bench").glob("[!_]*.py")} - {"harness"})
 NEED_CONDA = ["nbody", "train"]
 
 
