@@ -6,6 +6,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "core/text.hpp"
+
 namespace starling {
 namespace {
 
@@ -13,12 +15,6 @@ std::string_view bare_number(std::string_view text) {
   while (text.starts_with(' ')) text.remove_prefix(1);
   while (text.ends_with(' ')) text.remove_suffix(1);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  return text;
-}
-
-std::string lower_case(std::string text) {
-  for (char& letter : text)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return text;
 }
 
@@ -71,12 +67,14 @@ Option& Option::within(double low, double high) {
 }
 
 std::string Option::label() const {
-  return kind == Kind::argument || kind == Kind::optional_argument ? name : "--" + name;
+  return is_argument() ? name : "--" + name;
 }
 
 void Option::set(const std::string& text) const {
   try {
-    if (text.empty() && kind != Kind::flag) throw InputError("the value is empty");
+    if (text.empty() && kind != Kind::flag && kind != Kind::remaining_arguments) {
+      throw InputError("the value is empty");
+    }
     const std::string value = choices.empty() ? text : lower_case(text);
     if (!choices.empty() && std::ranges::find(choices, value) == choices.end()) {
       throw InputError(fmt::format("'{}' is not one of {}", text, fmt::join(choices, ", ")));
@@ -126,6 +124,13 @@ Option& Options::add_argument(std::string name, std::string& target, std::string
 Option& Options::add_optional_argument(std::string name, std::string& target, std::string help) {
   Option& option = add_argument(std::move(name), target, std::move(help));
   option.kind = Option::Kind::optional_argument;
+  return option;
+}
+
+Option& Options::add_remaining_arguments(std::string name, std::vector<std::string>& target,
+                                         std::string help) {
+  Option& option = append(Option::Kind::remaining_arguments, std::move(name), "", std::move(help));
+  option.store = [&target](const Option&, const std::string& text) { target.push_back(text); };
   return option;
 }
 

@@ -1,8 +1,18 @@
 # The driver behind starling::run. It is what a user's own app links.
-starling_library(driver backends.cpp command_line.cpp console.cpp help.cpp run.cpp summary.cpp)
+starling_library(
+  driver
+  backends/choice.cpp
+  backends/gles.cpp
+  backends/npu.cpp
+  command_line.cpp
+  common_options.cpp
+  console.cpp
+  help.cpp
+  run.cpp
+  summary.cpp)
 target_link_libraries(
   starling_driver
-  PUBLIC starling_app
+  PUBLIC starling_app starling_gles starling_npu
   PRIVATE Boost::program_options $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> fmt::fmt)
 target_compile_definitions(starling_driver PRIVATE STARLING_VERSION="${PROJECT_VERSION}")
 # An app runs OpenMP regions of its own, and its answers too should not depend on the split.
@@ -17,5 +27,9 @@ endif()
 
 add_executable(starling main.cpp)
 starling_source_options(starling)
-target_link_libraries(starling PRIVATE starling_driver starling_apps)
+target_include_directories(starling PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(starling PRIVATE starling_driver starling_apps starling_deploy fmt::fmt)
 set_target_properties(starling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_subdirectory(bench)
+add_subdirectory(npu)

@@ -13,10 +13,6 @@ namespace {
 namespace po = boost::program_options;
 using Kind = Option::Kind;
 
-bool is_argument(const Option& option) {
-  return option.kind == Kind::argument || option.kind == Kind::optional_argument;
-}
-
 std::size_t edit_distance(const std::string& from, const std::string& to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -35,7 +31,7 @@ std::vector<po::option> split_into_options(const std::vector<std::string>& words
   po::options_description known;
   std::vector<std::string> labels;
   for (const Option& option : options.all()) {
-    if (is_argument(option)) continue;
+    if (option.is_argument()) continue;
     known.add_options()(option.name.c_str(), new po::untyped_value(option.kind == Kind::flag), "");
     labels.push_back(option.label());
   }
@@ -70,7 +66,7 @@ std::string hint_for(const std::string& word, std::span<const std::string> names
 void parse_command_line(const std::vector<std::string>& words, const Options& options,
                         const std::string& command) {
   const auto& all = options.all();
-  auto argument = std::ranges::find_if(all, is_argument);
+  auto argument = std::ranges::find_if(all, &Option::is_argument);
   std::set<std::string> seen;
   for (const po::option& given : split_into_options(words, options, command)) {
     const std::string value = given.value.empty() ? "" : given.value.front();
@@ -79,7 +75,9 @@ void parse_command_line(const std::vector<std::string>& words, const Options& op
         throw InputError(fmt::format("unexpected argument '{}'; see {} --help", value, command));
       }
       argument->set(value);
-      argument = std::find_if(argument + 1, all.end(), is_argument);
+      seen.insert(argument->name);
+      if (argument->kind == Kind::remaining_arguments) continue;
+      argument = std::ranges::find_if(argument + 1, all.end(), &Option::is_argument);
       continue;
     }
     const Option& option = *std::ranges::find(all, given.string_key, &Option::name);
@@ -89,7 +87,8 @@ void parse_command_line(const std::vector<std::string>& words, const Options& op
     }
     option.set(value);
   }
-  if (argument != all.end() && argument->kind == Kind::argument) {
+  if (argument != all.end() && argument->kind != Kind::optional_argument &&
+      !seen.contains(argument->name)) {
     throw InputError(fmt::format("{} is missing; see {} --help", argument->name, command));
   }
 }

@@ -42,21 +42,23 @@ std::string example(const App::Description& description) {
 std::string command_help(const std::string& command, const App::Description& description,
                          const Options& options, std::size_t common) {
   std::string usage = command;
+  std::string rest;
   std::string entries;
   std::size_t left = options.all().size();
   for (const Option& option : options.all()) {
     if (option.kind == Option::Kind::argument) usage += " " + option.name;
     if (option.kind == Option::Kind::optional_argument) usage += " [" + option.name + "]";
+    if (option.kind == Option::Kind::remaining_arguments) rest = " -- " + option.name + " ...";
     if (left-- == common) entries += "\nCommon options:\n";
     entries += entry(option);
   }
-  return fmt::format("{}.\n\nUsage: {} [OPTIONS]\n{}{}", description.summary, usage, entries,
-                     example(description));
+  return fmt::format("{}.\n\nUsage: {} [OPTIONS]{}\n{}{}", description.summary, usage, rest,
+                     entries, example(description));
 }
 
 std::string program_help(const App::Description& program, const std::vector<App*>& apps) {
   std::string entries;
-  for (const App* app : apps) entries += entry(app->describe().name, app->describe().summary, 12);
+  for (const App* app : apps) entries += entry(app->describe().name, app->describe().summary, 15);
   return fmt::format(
       "{0}.\n\nUsage: [mpirun -n RANKS] {1} COMMAND ...\n{2}\n"
       "`{1} COMMAND --help` lists a command's options.\n{3}",

@@ -1,13 +1,19 @@
 #include "apps/apps.hpp"
+#include "commands.hpp"
+#include "deploy/commands.hpp"
 
 int main(int argc, char** argv) {
   using namespace starling;
-  std::vector<std::unique_ptr<App>> owned;
-  std::vector<App*> apps;
+  Commands commands;
   for (const auto make : {make_stars_app, make_sky_app, make_filter_app, make_matmul_app,
                           make_nbody_app, make_train_app, make_predict_app}) {
-    apps.push_back(owned.emplace_back(make()).get());
+    commands.push_back(make());
   }
+  add_npu_commands(commands);
+  add_cluster_commands(commands);
+  add_bench_commands(commands);
+  std::vector<App*> apps;
+  for (const auto& command : commands) apps.push_back(command.get());
   return run(argc, argv,
              {.name = "starling",
               .summary = "Parallel computing on a stack of small boards, or on this machine alone",

@@ -1,10 +1,12 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <starling/app.hpp>
 
-#include "backends.hpp"
+#include "backends/choice.hpp"
 #include "cluster/session.hpp"
+#include "cluster/trace.hpp"
 #include "command_line.hpp"
+#include "common_options.hpp"
 #include "console.hpp"
 #include "core/output_file.hpp"
 #include "help.hpp"
@@ -14,29 +16,6 @@ namespace starling {
 namespace {
 
 using Words = std::vector<std::string>;
-
-struct CommonOptions {
-  std::string backend = "cpu";
-  std::optional<int> threads;
-  std::uint64_t seed = 1;
-  bool json = false;
-  bool quiet = false;
-  bool help_or_version = false;
-
-  /// Returns how many options it added.
-  std::size_t declare(Options& options) {
-    const std::size_t before = options.all().size();
-    options.add("backend", backend, "NAME", "Where each node computes: " + backend_names());
-    options.add("threads", threads, "N", "Threads a rank (default: its share of the host's cores)")
-        .within(1, 1024);
-    options.add("seed", seed, "N", "Seed of everything random").at_least(0);
-    options.add_flag("json", json, "Print one JSON object and nothing else");
-    options.add_flag("quiet", quiet, "Print only results and errors");
-    options.add_flag("help", help_or_version, "Show this help");
-    options.add_flag("version", help_or_version, "Show the version");
-    return options.all().size() - before;
-  }
-};
 
 /// One invocation of the program, on one rank.
 class Invocation {
@@ -52,11 +31,17 @@ class Invocation {
       words.emplace_back("--help");
     }
     Words names;
+    std::vector<App*> group;
     for (App* app : apps) {
-      names.push_back(app->describe().name);
+      const std::string name = app->describe().name;
+      names.push_back(name.substr(0, name.find(' ')));
       if (names.back() != words[0]) continue;
-      return run_command(program.name + " " + words[0], *app, {words.begin() + 1, words.end()});
+      if (name == words[0]) {
+        return run_command(program.name + " " + name, *app, {words.begin() + 1, words.end()});
+      }
+      group.push_back(app);
     }
+    if (!group.empty()) return run_group(program, group, words);
     if (answer_question({words[0]}, [&] { return program_help(program, apps); })) return;
     if (words[0].starts_with("--") && std::ranges::find_first_of(words, names) != words.end()) {
       throw InputError(fmt::format("the command comes first, and {} after it", words[0]));
@@ -69,7 +54,7 @@ class Invocation {
     Options options;
     CommonOptions common;
     app.declare(options);
-    const std::size_t common_count = common.declare(options);
+    const std::size_t common_count = common.declare(options, app.describe());
     const auto help = [&] { return command_help(command, app.describe(), options, common_count); };
     if (answer_question(words, help)) return;
     parse_command_line(words, options, command);
@@ -77,6 +62,20 @@ class Invocation {
   }
 
  private:
+  /// `words` start with the name that the commands of `group` share.
+  void run_group(App::Description program, const std::vector<App*>& group, const Words& words) {
+    Words names;
+    for (App* app : group) {
+      names.push_back(app->describe().name.substr(words[0].size() + 1));
+      if (words.size() < 2 || names.back() != words[1]) continue;
+      return run_command(program.name + " " + app->describe().name, *app,
+                         {words.begin() + 2, words.end()});
+    }
+    program.example = group.back()->describe().example;
+    if (answer_question(words, [&] { return program_help(program, group); })) return;
+    throw InputError(fmt::format("{} is followed by one of {}", words[0], fmt::join(names, ", ")));
+  }
+
   /// Prints the help or the version if `words` ask for it, whatever else they say.
   bool answer_question(const Words& words, const std::function<std::string()>& help) {
     for (const std::string& word : words) {
@@ -91,23 +90,36 @@ class Invocation {
   }
 
   void run_job(App& app, const CommonOptions& common) {
+    const App::Description description = app.describe();
+    const bool talks = world_.is_root() && !common.quiet;
+    const auto warn = [&](const std::string& message) {
+      if (talks) console_.tell("warning", message);
+    };
+    std::optional<OutputFile> trace;
+    if (!common.trace.empty()) {
+      if (world_.is_root()) trace.emplace(common.trace);
+      start_trace(world_);
+    }
     const double started = seconds_now();
     start_timeline();
-    const int threads = take_cores(world_, common.threads.value_or(0));
-    const bool talks = world_.is_root() && !common.quiet;
-    Dispatcher device(start_backend(common.backend));
+    // A command that starts other programs must not hand them a narrowed set of cores.
+    const int threads = description.computes ? take_cores(world_, common.threads.value_or(0)) : 1;
+    Backend backend = start_backend(common.backend, {world_, "", common.layout, warn});
+    Dispatcher device(std::move(backend.device));
     Progress progress(world_, [&](const Progress::State& state) {
       if (talks) console_.show(state);
     });
     Report report;
-    const auto warn = [&](const std::string& message) {
-      if (talks) console_.tell("warning", message);
-    };
     Job job{world_, device, progress, report, threads, common.seed, warn};
     app.run(job);
-    const RunSummary summary = summarize(app.describe().name, job, device, started);
+    backend.finish(job);
+    const RunSummary summary = summarize(description.name, job, device, started);
+    if (tracing() && write_trace(world_, trace ? &*trace : nullptr) > 0) {
+      warn(common.trace + " holds only the start of the run; trace a shorter one");
+    }
     if (!world_.is_root()) return;
-    console_.print(common.json ? as_json(summary, report) : as_text(summary, report, common.quiet));
+    console_.print(common.json ? as_json(summary, report)
+                               : as_text(summary, report, common.quiet || !description.computes));
   }
 
   const World& world_;

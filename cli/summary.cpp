@@ -51,7 +51,9 @@ std::string as_json(const RunSummary& summary, const Report& report) {
   for (const auto& [operation, devices] : summary.ran_on) {
     json["ran_on"][operation] = fmt::format("{}", fmt::join(devices, "+"));
   }
-  for (const auto& [key, value] : report.values()) json[key] = json_of(value);
+  for (const auto& [key, value] : report.values()) {
+    (key.starts_with('/') ? json[Json::json_pointer(key)] : json[key]) = json_of(value);
+  }
   for (std::size_t phase = 0; phase < phase_names.size(); ++phase) {
     for (const PhaseSeconds& rank : summary.phases) {
       json["phases"][std::string(phase_names.at(phase))].push_back(rank.at(phase));

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "cluster/trace.hpp"
+
 namespace starling {
 namespace {
 
@@ -13,6 +15,7 @@ struct Timeline {
   void enter(Phase next) {
     const double now = seconds_now();
     seconds.at(static_cast<std::size_t>(phase)) += now - since;
+    trace_span(phase_names.at(static_cast<std::size_t>(phase)), since, now);
     phase = next;
     since = now;
   }

@@ -10,12 +10,13 @@ endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Starling)
 install(
-  TARGETS starling_driver starling_app starling_cluster starling_compute starling_core
+  TARGETS starling_driver starling_app starling_cluster starling_gles starling_npu starling_compute
+          starling_core
   EXPORT StarlingTargets
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT StarlingTargets NAMESPACE Starling:: DESTINATION ${package_folder})
-install(DIRECTORY apps/include/starling cluster/include/starling compute/include/starling
-                  core/include/starling TYPE INCLUDE)
+file(GLOB public_headers ${PROJECT_SOURCE_DIR}/*/include/starling)
+install(DIRECTORY ${public_headers} TYPE INCLUDE)
 
 configure_package_config_file(cmake/StarlingConfig.cmake.in StarlingConfig.cmake
                               INSTALL_DESTINATION ${package_folder})

@@ -1,7 +1,9 @@
 # The settings that every piece of Starling's own code is compiled with.
 function(starling_compile_options target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  # Position-independent, because SimGrid loads the apps as a library, once for each simulated node.
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   # A fused multiply-add happens only where the code asks for one, so that the compiler's choices
   # cannot make a sum depend on how the work was split.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi

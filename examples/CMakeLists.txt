@@ -1,3 +1,8 @@
-# Each example is a project of its own. Building it here too keeps it linted and up to date.
-add_subdirectory(pi)
-starling_source_options(pi)
+# Each example is a project of its own, with a program named after its folder. Building them here
+# too keeps them linted and up to date.
+file(GLOB projects CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(TRANSFORM projects REPLACE "/.*" "")
+foreach(example IN LISTS projects)
+  add_subdirectory(${example})
+  starling_source_options(${example})
+endforeach()

@@ -1,17 +1,22 @@
 find_package(GTest REQUIRED)
 
 # Test programs are compiled lightly: what they time is nothing, and what they test is optimised.
-function(starling_test_program name)
-  add_executable(${name} ${ARGN})
+function(starling_test_options name)
   starling_compile_options(${name})
   target_compile_options(${name} PRIVATE -O1)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE GTest::gmock OpenMP::OpenMP_CXX hwy::hwy fmt::fmt)
 endfunction()
 
+function(starling_test_program name)
+  add_executable(${name} ${ARGN})
+  starling_test_options(${name})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
 # Makes every tests/<folder>/*_test.cpp one program, which may include the folder's private headers.
 function(starling_folder_tests folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*_test.cpp)
   if(NOT sources)
     return()
   endif()
@@ -22,10 +27,13 @@ function(starling_folder_tests folder)
 endfunction()
 
 starling_folder_tests(core starling_core)
-starling_folder_tests(compute starling_compute)
+add_subdirectory(compute)
 starling_folder_tests(io starling_io)
 starling_folder_tests(apps starling_apps starling_io)
 starling_folder_tests(cli starling_driver)
+starling_folder_tests(deploy starling_deploy)
+add_subdirectory(gles)
+add_subdirectory(npu)
 
 # The tests of cluster/ are one program, which runs alone and as a job of several sizes.
 file(GLOB cluster_tests CONFIGURE_DEPENDS cluster/*_test.cpp)

@@ -20,7 +20,8 @@ class Report {
   using Value =
       std::variant<bool, Index, double, std::string, std::vector<double>, std::vector<std::string>>;
 
-  /// A key of the `--json` object.
+  /// A key of the `--json` object. One that starts with a slash is a JSON pointer, such as
+  /// `/nodes/0/name`, and makes the objects and arrays on its way.
   void add(std::string key, const Value& value);
   /// A line for a person, printed without `--json`. A report with no lines prints its keys.
   void say(std::string line) { lines_.push_back(std::move(line)); }
@@ -49,14 +50,18 @@ struct Job {
 class App {
  public:
   struct Description {
-    std::string name;
+    std::string name;  ///< One word, or two for a command of a group, such as `npu map`.
     std::string summary;
     std::string example;  ///< A whole command line, with which the help ends.
+    /// False for a command that only manages or describes. It takes no `--backend`, `--threads`,
+    /// `--seed` or `--trace`, and its time is not printed.
+    bool computes = true;
   };
 
   virtual ~App() = default;
 
   virtual Description describe() const = 0;
+  /// An option with the name of a common one takes its place.
   virtual void declare(Options& /*options*/) {}
   /// Throw InputError for bad input, on any rank, and the job ends with that one message.
   virtual void run(Job& job) = 0;

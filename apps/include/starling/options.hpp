@@ -21,7 +21,7 @@ std::vector<Index> parse_integers(std::string_view text, char separator);
 
 /// One option or argument of a command.
 struct Option {
-  enum class Kind { value, repeated, flag, argument, optional_argument };
+  enum class Kind { value, repeated, flag, argument, optional_argument, remaining_arguments };
 
   Kind kind = Kind::value;
   std::string name;
@@ -39,6 +39,7 @@ struct Option {
 
   /// Checks and stores what the user typed. The InputError names the option.
   void set(const std::string& text) const;
+  bool is_argument() const { return kind >= Kind::argument; }
   /// `--name` for an option, and NAME for an argument.
   std::string label() const;
 };
@@ -63,6 +64,8 @@ class Options {
     return option;
   }
 
+  /// An entry of another set, still bound to its variable.
+  Option& add(Option option) { return options_.emplace_back(std::move(option)); }
   /// `--name VALUE` in a syntax of the app's own. `parse` throws an InputError with the cause.
   Option& add_parsed(std::string name, Parser parse, std::string value_name, std::string help);
   /// The same, for an option that may be given several times.
@@ -71,6 +74,9 @@ class Options {
   /// Arguments are taken in the order they are added. Name them in capitals.
   Option& add_argument(std::string name, std::string& target, std::string help);
   Option& add_optional_argument(std::string name, std::string& target, std::string help);
+  /// All the arguments that are left, at least one. After `--` they may look like options.
+  Option& add_remaining_arguments(std::string name, std::vector<std::string>& target,
+                                  std::string help);
 
   const std::deque<Option>& all() const { return options_; }
 

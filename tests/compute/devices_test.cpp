@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
-#include <omp.h>
 
 namespace starling {
 namespace {
@@ -19,16 +18,6 @@ std::vector<DeviceUnderTest> devices_under_test() {
 }
 
 }  // namespace
-
-// Three threads, so that the work is shared unevenly whatever the machine.
-void Conformance::SetUp() {
-  hwy::SetSupportedTargetsForTest(GetParam().simd_target);
-  omp_set_num_threads(3);
-}
-
-void Conformance::TearDown() {
-  hwy::SetSupportedTargetsForTest(0);
-}
 
 INSTANTIATE_TEST_SUITE_P(Devices, Conformance, testing::ValuesIn(devices_under_test()),
                          [](const auto& test) { return test.param.name; });

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include <starling/app.hpp>
+
+namespace starling {
+
+/// What the command line says about a backend, on one rank.
+struct BackendRequest {
+  const World& world;
+  std::string variant;  ///< What follows the colon in `--backend NAME:VARIANT`, if anything.
+  std::string layout;   ///< The file of `--layout`, if any.
+  std::function<void(const std::string&)> warn;
+};
+
+struct Backend {
+  std::unique_ptr<Device> device;
+  /// Adds what the device has to say to the report and the trace. Every rank calls it after the
+  /// app has run, while the device lives.
+  std::function<void(Job&)> finish = [](Job& /*job*/) {};
+};
+
+Backend start_gles(const BackendRequest& request);
+Backend start_npu(const BackendRequest& request);
+
+}  // namespace starling

@@ -1,0 +1,7 @@
+#include "commands.hpp"
+
+namespace starling {
+
+void add_bench_commands(Commands& /*commands*/) {}
+
+}  // namespace starling

@@ -1,0 +1,1 @@
+target_sources(starling PRIVATE commands.cpp)

@@ -1,0 +1,7 @@
+#include "commands.hpp"
+
+namespace starling {
+
+void add_npu_commands(Commands& /*commands*/) {}
+
+}  // namespace starling

@@ -1,0 +1,1 @@
+target_sources(starling_cluster PRIVATE)

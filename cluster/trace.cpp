@@ -1,0 +1,125 @@
+#include "cluster/trace.hpp"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cmath>
+#include <map>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "cluster/timeline.hpp"
+
+namespace starling {
+namespace {
+
+// Some 30 MB of a rank's memory, and as much of the file.
+constexpr Index most_spans = 300'000;
+constexpr int format_version = 1;
+
+struct Recording {
+  std::mutex mutex;
+  double origin = 0;
+  std::vector<Track> tracks;
+  std::map<std::thread::id, std::size_t> track_of_thread;
+  Index spans = 0;
+};
+
+std::atomic<bool> is_tracing = false;
+
+Recording& recording() {
+  static Recording only;
+  return only;
+}
+
+Track& track_of_this_thread(Recording& trace) {
+  const std::size_t known = trace.track_of_thread.size();
+  const auto [entry, is_new] =
+      trace.track_of_thread.emplace(std::this_thread::get_id(), trace.tracks.size());
+  if (is_new) trace.tracks.push_back({known == 0 ? "main" : fmt::format("thread {}", known)});
+  return trace.tracks[entry->second];
+}
+
+std::string quoted(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string events_of(const std::vector<Track>& tracks, int rank) {
+  std::string text;
+  // Perfetto takes 0 for the kernel's idle task, and a thread's number to be unique in the file.
+  const int process = (rank + 1) * 100'000;
+  const auto describe = [&](int thread, std::string_view kind, const std::string& name) {
+    text += fmt::format(R"({{"ph":"M","pid":{},"tid":{},"name":"{}","args":{{"name":{}}}}})",
+                        process, thread, kind, quoted(name));
+  };
+  describe(process, "process_name", fmt::format("rank {}", rank));
+  for (int thread = process; const Track& track : tracks) {
+    text += ",\n";
+    describe(thread, "thread_name", track.name);
+    for (const auto& [label, start_us, duration_us] : track.spans) {
+      // Ends are rounded rather than lengths, so that spans which touch do not come to overlap.
+      const double start = std::round(start_us * 1e3) / 1e3;
+      const double end = std::round((start_us + duration_us) * 1e3) / 1e3;
+      text += ",\n";
+      text += fmt::format(R"({{"ph":"X","pid":{},"tid":{},"name":{},"ts":{:.3f},"dur":{:.3f}}})",
+                          process, thread, quoted(label), start, end - start);
+    }
+    ++thread;
+  }
+  return text;
+}
+
+}  // namespace
+
+void start_trace(const World& world) {
+  world.barrier();
+  Recording& trace = recording();
+  trace.origin = seconds_now();
+  track_of_this_thread(trace);
+  is_tracing = true;
+}
+
+bool tracing() {
+  return is_tracing;
+}
+
+void add_to_trace(Track track) {
+  if (!is_tracing) return;
+  Recording& trace = recording();
+  const std::scoped_lock lock(trace.mutex);
+  trace.tracks.push_back(std::move(track));
+}
+
+void trace_span(std::string_view label, double began, double ended) {
+  if (!is_tracing) return;
+  Recording& trace = recording();
+  const std::scoped_lock lock(trace.mutex);
+  began = std::max(began, trace.origin);
+  if (ended <= began || ++trace.spans > most_spans) return;
+  track_of_this_thread(trace).spans.push_back(
+      {std::string(label), (began - trace.origin) * 1e6, (ended - began) * 1e6});
+}
+
+Index write_trace(const World& world, OutputFile* file) {
+  is_tracing = false;
+  const Recording& trace = recording();
+  const std::string events = events_of(trace.tracks, world.rank());
+  if (world.is_root()) {
+    file->write(
+        fmt::format(R"({{"otherData":{{"starling_trace":{}}},"traceEvents":[)", format_version));
+    file->write(events);
+    // One rank at a time, so that rank 0 holds no more than that.
+    for (int rank = 1; rank < world.size(); ++rank) {
+      file->write(",\n");
+      file->write(world.receive<std::byte>(rank));
+    }
+    file->write("]}\n");
+    file->commit();
+  } else {
+    world.send(events, 0);
+  }
+  return world.reduce(std::array{std::max<Index>(0, trace.spans - most_spans)}, Index{0});
+}
+
+}  // namespace starling

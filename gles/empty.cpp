@@ -1,0 +1,1 @@
+// The library has no sources yet.

@@ -1,0 +1,1 @@
+starling_folder_tests(gles starling_gles)
