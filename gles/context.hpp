@@ -1,0 +1,142 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+
+#include "gles/gles_device.hpp"
+#include "shader_source.hpp"
+
+namespace starling::gles {
+
+class Context;
+class EglContext;
+struct Gl;
+
+/// The least power of two that holds so many texels. Coordinates computed in a fragment shader are
+/// exact only in textures with such sides.
+Index side_for(Index texels);
+
+/// RGBA bytes on the GPU, sampled at the nearest texel and clamped at the edges. It must not
+/// outlive its context.
+class Texture {
+ public:
+  Texture() = default;
+
+  Index rows() const { return rows_; }
+  Index columns() const { return columns_; }
+
+ private:
+  friend class Context;
+  struct Delete {
+    unsigned name;
+    void operator()(Context* context) const;
+  };
+  unsigned name() const { return owner_.get_deleter().name; }
+
+  std::unique_ptr<Context, Delete> owner_;
+  Index rows_ = 0;
+  Index columns_ = 0;
+};
+
+/// The varying `at[i]`: (x, y) × scale + offset, where the target's first texel has its centre at
+/// (0.5, 0.5).
+struct Coordinate {
+  std::array<float, 2> scale{1, 1};
+  std::array<float, 2> offset{0, 0};
+};
+
+/// The centre of the texel of `texture` that lies so many columns and rows past the target's.
+Coordinate texel_of(const Texture& texture, Index columns = 0, Index rows = 0);
+
+/// One run of a program over a rectangle of the target.
+struct Draw {
+  Shader shader;
+  const Texture* target = nullptr;
+  Range rows;
+  Range columns;
+  /// By the sampler's name. At most 8, and never the target.
+  std::vector<std::pair<std::string, const Texture*>> textures;
+  std::vector<Coordinate> coordinates;  ///< At most 8.
+  /// Floats, vectors or arrays of them, by name. One that the program does not use is passed over.
+  std::vector<std::pair<std::string, std::vector<float>>> uniforms;
+  /// At least the Mali instructions that one fragment, or one point, executes. The draw is cut into
+  /// jobs by it.
+  Index instructions = 100;
+  /// With these, points are drawn and not the rectangle. A row is a vertex, and each four of its
+  /// columns are an attribute: `input0`, `input1` and so on.
+  View<const float> points;
+};
+
+/// A program that the driver refused, with the compiler's own words.
+class CompileError : public Error {
+ public:
+  CompileError(const std::string& shader, const std::string& compiler_log);
+
+  std::string log;
+};
+
+/// A headless OpenGL ES 2.0 context, for one thread. Failures are thrown as Error.
+class Context {
+ public:
+  explicit Context(const Settings& settings = {});
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  const Renderer& renderer() const { return renderer_; }
+  bool highp() const { return renderer_.precision == Precision::high; }
+  /// The longest side of a texture here: a power of two, at most `largest_side`.
+  Index side() const { return settings_.side; }
+  const Counts& counts() const { return counts_; }
+
+  /// A texture whose contents are undefined.
+  Texture texture(Index rows, Index columns);
+  /// Fills the texture from the given texel on, with four bytes of a row to a texel. A last texel
+  /// that is not whole is completed with zeros.
+  void write(const Texture& texture, View<const std::uint8_t> bytes, Index row = 0,
+             Index column = 0);
+  /// A texture with sides that are powers of two, which starts with these bytes.
+  Texture upload(View<const std::uint8_t> bytes);
+  /// Waits for the draws, and reads from the given texel on. Rows need not be whole texels.
+  void read(const Texture& texture, View<std::uint8_t> bytes, Index row = 0, Index column = 0);
+
+  /// Compiles the program now, and not at its first draw.
+  void compile(const Shader& shader, Index coordinates);
+  void draw(const Draw& draw);
+
+  /// The driver's functions, which tests replace to make it fail.
+  Gl& gl();
+
+ private:
+  friend struct Texture::Delete;
+  struct Program;
+
+  void enter();
+  void check();
+  void attach(const Texture& target);
+  const Program& program_of(const Shader& shader, Index coordinates);
+  void draw_rectangle(const Draw& draw);
+  void draw_points(const Draw& draw);
+  void submit(unsigned primitive, View<const float> vertices);
+  int measure_fragment_bits();
+
+  Settings settings_;
+  std::unique_ptr<EglContext> egl_;
+  std::map<std::pair<Shader, Index>, std::unique_ptr<Program>> programs_;
+  Renderer renderer_;
+  Counts counts_;
+  Grid<std::uint8_t> staging_;
+};
+
+/// The bytes of a view of any plain type.
+template <class T>
+auto bytes_of(View<T> view) {
+  using Byte = std::conditional_t<std::is_const_v<T>, const std::uint8_t, std::uint8_t>;
+  constexpr Index size = sizeof(T);
+  return View<Byte>(reinterpret_cast<Byte*>(view.data()), view.rows(), view.columns() * size,
+                    view.stride() * size);
+}
+
+}  // namespace starling::gles
