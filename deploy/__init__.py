@@ -1,0 +1,1 @@
+"""Putting Starling on boards, real or virtual."""

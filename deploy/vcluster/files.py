@@ -1,0 +1,120 @@
+"""What each machine is given beyond Debian: names, keys, the inventory, and perhaps the program."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from .plan import ADMIN, PC, ClusterError, Plan
+from .system import call, write
+
+# The program starts or loads these as it goes, so its header does not name them.
+ON_DEMAND = ["fonts-dejavu-core", "libegl1", "libgles2", "libgl1-mesa-dri"]
+LAUNCHERS = {"libopenmpi3": "openmpi-bin", "libmpich12": "mpich"}
+
+
+def modules_of(program: Path) -> list[Path]:
+    return sorted(program.parent.glob("modules/*.so"))
+
+
+def packages_for(program: Path) -> list[str]:
+    """The packages that this machine takes the program's libraries from."""
+    binaries = [program, *modules_of(program)]
+    needed = set(re.findall(r"(?m)^\s*NEEDED\s+(\S+)$", call("objdump", "-p", *binaries)))
+    if not needed:
+        raise ClusterError(f"{program} is not a build of starling")
+    owners = call("dpkg-query", "--search", *(f"/*lib/*-linux-*/{name}" for name in needed))
+    libraries = set(re.findall(r"(?m)^([^: ]+):\w+: (?:/usr)?/lib/[^/]+/[^/]+$", owners))
+    launchers = [LAUNCHERS[library] for library in libraries & LAUNCHERS.keys()]
+    return sorted({*libraries, *launchers, *ON_DEMAND})
+
+
+def make_key(path: Path) -> str:
+    """Returns the public half."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    call("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", path)
+    return path.with_suffix(".pub").read_text().strip()
+
+
+def inventory(plan: Plan) -> str:
+    lines = ["all:", "  vars:", f"    ansible_user: {ADMIN}", "  children:"]
+    for stack, names in plan.members().items():
+        lines += [f"    {stack}:", "      hosts:"]
+        for name in names:
+            lines += [f"        {name}:", f"          ansible_host: {plan.address_of(name)}"]
+    return "\n".join(lines) + "\n"
+
+
+def host_file(plan: Plan) -> str:
+    return "".join(f"{name} slots=1\n" for name in plan.names)
+
+
+def name_table(plan: Plan, names: list[str]) -> str:
+    return "127.0.0.1 localhost\n" + "".join(f"{plan.address_of(name)} {name}\n" for name in names)
+
+
+def meminfo(memory_mb: int) -> str:
+    """A node that saw the host's memory would plan to use it. The figures do not follow its use."""
+    sizes = dict.fromkeys(["MemTotal", "MemFree", "MemAvailable"], memory_mb << 10)
+    sizes |= dict.fromkeys(["Buffers", "Cached", "SwapTotal", "SwapFree"], 0)
+    return "".join(f"{label + ':':<16}{size:>8} kB\n" for label, size in sizes.items())
+
+
+def furnish(plan: Plan, folder: Path, sources: list[str]) -> None:
+    """Fills the PC's folder, each node's disk, and the layer `common` that all nodes share."""
+    known_hosts = ""
+    for name in plan.names:
+        etc = folder / name / "disk/etc"
+        write(etc / "hostname", name + "\n")
+        write(etc / "hosts", f"127.0.0.1 localhost\n127.0.1.1 {name}\n")
+        key = make_key(etc / "ssh/ssh_host_ed25519_key")
+        known_hosts += f"{name},{plan.address_of(name)} {key}\n"
+
+    common = folder / "common"
+    write(folder / "meminfo", meminfo(plan.memory_mb))
+    write(common / "etc/apt/sources.list", "\n".join(sources) + "\n")
+    write(common / "etc/ssh/sshd_config.d/virtual.conf", "PasswordAuthentication no\n")
+    control = "#!/usr/bin/python3 -I\n" + Path(__file__).with_name("control.py").read_text()
+    for place in (common / "usr/local/bin", folder / PC / "bin"):
+        write(place / "vcluster", control, 0o755)
+    key = furnish_pc(plan, folder / PC, known_hosts)
+    write(common / f"home/{ADMIN}/.ssh/authorized_keys", key + "\n")
+    call("chown", "-R", "1000:1000", common / "home" / ADMIN)
+    if plan.program:
+        install_program(Path(plan.program), common)
+        join_nodes(plan, folder, known_hosts)
+
+
+def furnish_pc(plan: Plan, pc: Path, known_hosts: str) -> str:
+    """Returns the key with which the PC logs in."""
+    write(pc / "names", name_table(plan, [PC, *plan.names]))
+    write(pc / "hosts", host_file(plan))
+    write(pc / "inventory.yml", inventory(plan))
+    write(pc / "ssh/known_hosts", known_hosts)
+    write(
+        pc / "ssh/ssh_config",
+        f"User {ADMIN}\nIdentityFile /etc/ssh/key\nIdentitiesOnly yes\n"
+        "UserKnownHostsFile /etc/ssh/known_hosts\n",
+    )
+    return make_key(pc / "ssh/key")
+
+
+def install_program(program: Path, root: Path) -> None:
+    for source, folder in [(program, "usr/bin"), *((m, "usr/lib") for m in modules_of(program))]:
+        target = root / folder / ("starling" if source == program else source.name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)
+        target.chmod(0o755)
+
+
+def join_nodes(plan: Plan, folder: Path, known_hosts: str) -> None:
+    """Lets root on any node run jobs on all of them."""
+    common = folder / "common"
+    key = make_key(common / "root/.ssh/id_ed25519")
+    write(common / "root/.ssh/authorized_keys", key + "\n")
+    os.chmod(common / "root", 0o700)
+    write(common / "etc/ssh/ssh_known_hosts", known_hosts)
+    write(common / "etc/starling/hosts", host_file(plan))
+    write(common / "etc/starling/inventory.yml", inventory(plan))
+    for name in plan.names:
+        write(folder / name / "disk/etc/hosts", name_table(plan, plan.names))
