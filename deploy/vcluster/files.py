@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 from .plan import ADMIN, PC, ClusterError, Plan
@@ -23,8 +24,11 @@ def packages_for(program: Path) -> list[str]:
     needed = set(re.findall(r"(?m)^\s*NEEDED\s+(\S+)$", call("objdump", "-p", *binaries)))
     if not needed:
         raise ClusterError(f"{program} is not a build of starling")
-    owners = call("dpkg-query", "--search", *(f"/*lib/*-linux-*/{name}" for name in needed))
-    libraries = set(re.findall(r"(?m)^([^: ]+):\w+: (?:/usr)?/lib/[^/]+/[^/]+$", owners))
+    found = re.findall(r"(\S+) => (?:/usr)?(/\S+)", call("ldd", *binaries))
+    # A package may name a file by either side of /lib -> /usr/lib, so some are not found.
+    paths = {side + path for name, path in found if name in needed for side in ("", "/usr")}
+    owners = subprocess.run(["dpkg-query", "--search", *paths], capture_output=True, text=True)
+    libraries = set(re.findall(r"(?m)^([^: ]+)(?::\w+)?: /", owners.stdout))
     launchers = [LAUNCHERS[library] for library in libraries & LAUNCHERS.keys()]
     return sorted({*libraries, *launchers, *ON_DEMAND})
 
