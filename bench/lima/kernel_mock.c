@@ -66,18 +66,26 @@ int drmIoctl(int file, unsigned long request, void* argument) {
   static uint32_t free_page = 1;
   switch (request & 0xff) {
     case get_param: {
-      struct { uint32_t name, padding; uint64_t value; }* query = argument;
+      struct {
+        uint32_t name, padding;
+        uint64_t value;
+      }* query = argument;
       query->value = query->name == gpu_id ? mali_400 : query->name == fragment_processors ? 2 : 0;
       break;
     }
     case gem_create: {
-      struct { uint32_t size, flags, handle; }* buffer = argument;
+      struct {
+        uint32_t size, flags, handle;
+      }* buffer = argument;
       buffer->handle = free_page;
       free_page += (buffer->size + page_size - 1) / page_size;
       return free_page <= memory_size / page_size ? 0 : -1;
     }
     case gem_info: {
-      struct { uint32_t handle, address; uint64_t offset; }* buffer = argument;
+      struct {
+        uint32_t handle, address;
+        uint64_t offset;
+      }* buffer = argument;
       buffer->offset = buffer->address = buffer->handle * page_size;
       break;
     }
@@ -103,9 +111,15 @@ int drmSyncobjExportSyncFile(int file, uint32_t handle, int* fence) {
   return 0;
 }
 
-int drmGetNodeTypeFromFd(int file) { return render_node; }
-int drmSyncobjWait(void) { return 0; }
-int drmSyncobjDestroy(void) { return 0; }
+int drmGetNodeTypeFromFd(int file) {
+  return render_node;
+}
+int drmSyncobjWait(void) {
+  return 0;
+}
+int drmSyncobjDestroy(void) {
+  return 0;
+}
 void drmFreeDevice(void) {}
 void drmFreeDevices(void) {}
 void drmFreeVersion(void) {}

@@ -22,9 +22,10 @@ def draft_of(path: Path) -> Path:
 
 def built(compiler: str, sources: Sequence[str], flags: Sequence[str]) -> Path:
     texts = [(HERE / source).read_text() for source in sources]
+    units = [source for source in sources if not source.endswith(".hpp")]
     product = CACHE / "built" / f"{Path(sources[0]).stem}-{digest(compiler, *texts, *flags)}"
     if not product.exists():
         draft = draft_of(product)
-        subprocess.run([compiler, "-Wall", *sources, *flags, "-o", draft], cwd=HERE, check=True)
+        subprocess.run([compiler, "-Wall", *units, *flags, "-o", draft], cwd=HERE, check=True)
         draft.replace(product)
     return product
