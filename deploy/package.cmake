@@ -12,12 +12,24 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
-# The libraries' packages are read off the program and its modules. The plots need a font.
+if(MPI_CXX_LIB_NAMES MATCHES mpich)
+  set(launcher mpich)
+  set(mpi_headers libmpich-dev)
+else()
+  set(launcher openmpi-bin)
+  set(mpi_headers libopenmpi-dev)
+endif()
+
+# The libraries' packages are read off the program and its modules. That misses what is started or
+# loaded on demand: mpirun and ssh, the plots' font, and OpenGL ES with Mesa's driver for the Mali.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin, fonts-dejavu-core")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "${launcher}, openssh-client, fonts-dejavu-core, libegl1, libgles2, libegl-mesa0, libgl1-mesa-dri")
+# For `starling bench`, on the head alone. The playbook installs these there.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3, python3-numpy, python3-matplotlib, python3-tifffile")
 # What building an app takes. A node that only runs jobs needs none of it.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "g++, cmake, libopenmpi-dev, libhwy-dev, libfmt-dev, libxxhash-dev, libboost-program-options-dev")
+    "g++, cmake, ${mpi_headers}, libhwy-dev, libfmt-dev, libxxhash-dev, libboost-program-options-dev")
 
 if(STARLING_ARCHITECTURE)
   set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${STARLING_ARCHITECTURE})
