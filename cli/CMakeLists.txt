@@ -13,7 +13,8 @@ starling_library(
 target_link_libraries(
   starling_driver
   PUBLIC starling_app starling_gles starling_npu
-  PRIVATE Boost::program_options $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> fmt::fmt)
+  PRIVATE Boost::program_options $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> fmt::fmt
+          OpenMP::OpenMP_CXX)
 target_compile_definitions(starling_driver PRIVATE STARLING_VERSION="${PROJECT_VERSION}")
 # An app runs OpenMP regions of its own, and its answers too should not depend on the split.
 target_link_libraries(starling_driver INTERFACE OpenMP::OpenMP_CXX)
@@ -25,11 +26,20 @@ if(NOT STARLING_BUILD_PROGRAM)
   return()
 endif()
 
-add_executable(starling main.cpp)
+add_executable(starling commands.cpp main.cpp manual.cpp manual_command.cpp program_files.cpp)
 starling_source_options(starling)
 target_include_directories(starling PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(starling PRIVATE starling_driver starling_apps starling_deploy fmt::fmt)
 set_target_properties(starling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/starling)
+file(RELATIVE_PATH python ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/starling/python)
+set_source_files_properties(
+  program_files.cpp PROPERTIES COMPILE_DEFINITIONS
+                               "STARLING_INSTALLED_MODULES=\"${modules}\";STARLING_INSTALLED_PYTHON=\"${python}\"")
+set_source_files_properties(manual.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                  STARLING_VERSION="${PROJECT_VERSION}")
+
 add_subdirectory(bench)
 add_subdirectory(npu)
+add_subdirectory(simulate)

@@ -24,35 +24,43 @@ std::string entry(const std::string& term, const std::string& explanation, std::
   return text + line + '\n';
 }
 
-std::string entry(const Option& option) {
-  const std::string value = option.choices.empty()
-                                ? option.value_name
-                                : fmt::format("{}", fmt::join(option.choices, "|"));
-  const std::string usual =
-      option.default_text.empty() ? "" : fmt::format(" (default: {})", option.default_text);
-  return entry(option.label() + (value.empty() ? "" : " " + value), option.help + usual, 30);
-}
-
 std::string example(const App::Description& description) {
   return description.example.empty() ? "" : fmt::format("\nExample:\n  {}\n", description.example);
 }
 
 }  // namespace
 
+std::string term_of(const Option& option) {
+  const std::string value = option.choices.empty()
+                                ? option.value_name
+                                : fmt::format("{}", fmt::join(option.choices, "|"));
+  return option.label() + (value.empty() ? "" : " " + value);
+}
+
+std::string explanation_of(const Option& option) {
+  if (option.default_text.empty()) return option.help;
+  return fmt::format("{} (default: {})", option.help, option.default_text);
+}
+
+std::string usage_of(std::string command, const Options& options) {
+  std::string rest;
+  for (const Option& option : options.all()) {
+    if (option.kind == Option::Kind::argument) command += " " + option.name;
+    if (option.kind == Option::Kind::optional_argument) command += " [" + option.name + "]";
+    if (option.kind == Option::Kind::remaining_arguments) rest = " -- " + option.name + " ...";
+  }
+  return command + " [OPTIONS]" + rest;
+}
+
 std::string command_help(const std::string& command, const App::Description& description,
                          const Options& options, std::size_t common) {
-  std::string usage = command;
-  std::string rest;
   std::string entries;
   std::size_t left = options.all().size();
   for (const Option& option : options.all()) {
-    if (option.kind == Option::Kind::argument) usage += " " + option.name;
-    if (option.kind == Option::Kind::optional_argument) usage += " [" + option.name + "]";
-    if (option.kind == Option::Kind::remaining_arguments) rest = " -- " + option.name + " ...";
     if (left-- == common) entries += "\nCommon options:\n";
-    entries += entry(option);
+    entries += entry(term_of(option), explanation_of(option), 30);
   }
-  return fmt::format("{}.\n\nUsage: {} [OPTIONS]{}\n{}{}", description.summary, usage, rest,
+  return fmt::format("{}.\n\nUsage: {}\n{}{}", description.summary, usage_of(command, options),
                      entries, example(description));
 }
 

@@ -7,6 +7,11 @@
 
 namespace starling {
 
+/// The pieces that the help and the man page share.
+std::string term_of(const Option& option);
+std::string explanation_of(const Option& option);
+std::string usage_of(std::string command, const Options& options);
+
 /// The help of one command. The last `common` entries of `options` are those every command has.
 std::string command_help(const std::string& command, const App::Description& description,
                          const Options& options, std::size_t common);

@@ -11,11 +11,22 @@
 #include "core/output_file.hpp"
 #include "help.hpp"
 #include "summary.hpp"
+#include "traced_device.hpp"
 
 namespace starling {
 namespace {
 
 using Words = std::vector<std::string>;
+
+/// The driver cannot know which of an app's words are files, so `output` may be none but its own.
+void require_own_file(const std::string& output, const Words& words) {
+  bool is_own_word = true;
+  for (const std::string& word : words) {
+    const std::string value = word.starts_with("--") ? word.substr(word.find('=') + 1) : word;
+    if (value == output && std::exchange(is_own_word, false)) continue;
+    require_distinct(output, value);
+  }
+}
 
 /// One invocation of the program, on one rank.
 class Invocation {
@@ -58,6 +69,10 @@ class Invocation {
     const auto help = [&] { return command_help(command, app.describe(), options, common_count); };
     if (answer_question(words, help)) return;
     parse_command_line(words, options, command);
+    if (world_.is_root()) {
+      require_own_file(common.trace, words);
+      require_own_file(common.layout, words);
+    }
     run_job(app, common);
   }
 
@@ -105,12 +120,13 @@ class Invocation {
     // A command that starts other programs must not hand them a narrowed set of cores.
     const int threads = description.computes ? take_cores(world_, common.threads.value_or(0)) : 1;
     Backend backend = start_backend(common.backend, {world_, "", common.layout, warn});
-    Dispatcher device(std::move(backend.device));
+    Dispatcher device(std::move(backend.device), std::move(backend.policy));
+ TracedDevice traced(device);
     Progress progress(world_, [&](const Progress::State& state) {
       if (talks) console_.show(state);
     });
     Report report;
-    Job job{world_, device, progress, report, threads, common.seed, warn};
+    Job job{world_, tracing() ? traced : static_cast<Device&>(device), progress, report, threads, common.seed, warn};
     app.run(job);
     backend.finish(job);
     const RunSummary summary = summarize(description.name, job, device, started);

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cluster/session.hpp"
 #include "core/bytes.hpp"
 
 namespace starling {
@@ -48,6 +49,7 @@ std::string as_json(const RunSummary& summary, const Report& report) {
             {"backend", summary.backend},     {"simd", simd_target()},
             {"ranks", summary.phases.size()}, {"threads", summary.threads},
             {"seconds", summary.seconds},     {"ran_on", Json::object()}};
+  if (is_simulated()) json["simulated"] = true;
   for (const auto& [operation, devices] : summary.ran_on) {
     json["ran_on"][operation] = fmt::format("{}", fmt::join(devices, "+"));
   }
@@ -71,6 +73,7 @@ std::string as_text(const RunSummary& summary, const Report& report, bool quiet)
       text += fmt::format("{}: {}\n", key, words != nullptr ? *words : dump(json_of(value)));
     }
   }
+  if (is_simulated()) text += "The times and rates here are simulated, not measured.\n";
   if (quiet) return text;
   return text + fmt::format("{:.2f} s on {} of {} ({}, {})\n", summary.seconds,
                             counted(std::ssize(summary.phases), "rank"),

@@ -1,18 +1,21 @@
+# What sees MPI's types, and so is compiled once more for SimGrid.
+set(over_mpi session.cpp transport.cpp work_queue.cpp world.cpp)
+
 starling_library(
   cluster
+  ${over_mpi}
   background_thread.cpp
   checkpoint.cpp
+  clock.cpp
   cores.cpp
+  desk.cpp
   failure.cpp
   launcher.cpp
   partition.cpp
   progress.cpp
-  session.cpp
   timeline.cpp
   trace.cpp
-  transport.cpp
-  work_queue.cpp
-  world.cpp)
+  transport_threads.cpp)
 target_link_libraries(
   starling_cluster
   PUBLIC starling_core
@@ -20,3 +23,16 @@ target_link_libraries(
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 add_subdirectory(balance)
+
+# Linked ahead of starling_cluster, these objects take the place of its own.
+if(TARGET PkgConfig::SimGrid)
+  add_library(starling_simulation OBJECT ${over_mpi} simulation/clock.cpp simulation/desk.cpp
+                                         simulation/disk.cpp simulation/transport.cpp)
+  starling_source_options(starling_simulation)
+  target_compile_definitions(starling_simulation PRIVATE STARLING_SIMULATED)
+  target_include_directories(starling_simulation PRIVATE . include)
+  target_include_directories(starling_simulation SYSTEM PRIVATE ${SimGrid_INCLUDEDIR}/smpi)
+  target_link_libraries(starling_simulation PRIVATE starling_core PkgConfig::SimGrid
+                                                    OpenMP::OpenMP_CXX fmt::fmt)
+  target_link_options(starling_simulation INTERFACE LINKER:--wrap=fstat64)
+endif()

@@ -1,8 +1,6 @@
 // How a job ends when a rank fails. The rank tells rank 0, which prints the first failure that it
 // learns of and sends every rank its status.
 
-#include <fmt/core.h>
-
 #include <chrono>
 #include <cstdlib>
 
@@ -30,22 +28,6 @@ void Transport::poll() {
   if (!failure) return;
   rank_ == 0 ? announce(*failure) : accept(failure->status);
   throw JobStopped{};
-}
-
-void Transport::guard(const std::function<void()>& body) {
-  try {
-    body();
-  } catch (const JobStopped&) {
-    throw;
-  } catch (const InputError& error) {
-    stop({2, error.what()});
-  } catch (const std::bad_alloc&) {
-    stop({1, fmt::format("rank {} ran out of memory; use more nodes or a smaller problem", rank_)});
-  } catch (const std::exception& error) {
-    stop({1, error.what()});
-  } catch (...) {
-    stop({1, fmt::format("rank {} threw something that is not a std::exception", rank_)});
-  }
 }
 
 void Transport::stop(const Failure& failure) {

@@ -1,49 +1,35 @@
-#include "cluster/timeline.hpp"
-
-#include <chrono>
-
 #include "cluster/trace.hpp"
+#include "thread_timeline.hpp"
 
 namespace starling {
-namespace {
 
-struct Timeline {
-  PhaseSeconds seconds{};
-  Phase phase = Phase::compute;
-  double since = seconds_now();
-
-  void enter(Phase next) {
-    const double now = seconds_now();
-    seconds.at(static_cast<std::size_t>(phase)) += now - since;
-    trace_span(phase_names.at(static_cast<std::size_t>(phase)), since, now);
-    phase = next;
-    since = now;
+void Timeline::enter(Phase next) {
+  const double now = seconds_now();
+  const auto index = static_cast<std::size_t>(phase);
+  seconds.at(index) += now - since;
+  if (is_main || phase != Phase::compute) {
+    trace_span(is_main ? "main" : "background", phase_names.at(index), since, now);
   }
-};
+  phase = next;
+  since = now;
+}
 
-thread_local Timeline timeline;
-
-}  // namespace
-
-PhaseScope::PhaseScope(Phase phase) : outermost_(timeline.phase == Phase::compute) {
-  if (outermost_) timeline.enter(phase);
+PhaseScope::PhaseScope(Phase phase) : outermost_(this_thread_timeline().phase == Phase::compute) {
+  if (outermost_) this_thread_timeline().enter(phase);
 }
 
 PhaseScope::~PhaseScope() {
-  if (outermost_) timeline.enter(Phase::compute);
+  if (outermost_) this_thread_timeline().enter(Phase::compute);
 }
 
 void start_timeline() {
-  timeline = {};
+  this_thread_timeline() = {.is_main = true};
 }
 
 PhaseSeconds phase_seconds() {
+  Timeline& timeline = this_thread_timeline();
   timeline.enter(timeline.phase);
   return timeline.seconds;
-}
-
-double seconds_now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 }  // namespace starling

@@ -4,10 +4,9 @@
 
 #include <atomic>
 #include <cmath>
-#include <map>
 #include <mutex>
 #include <nlohmann/json.hpp>
-#include <thread>
+
 
 #include "cluster/timeline.hpp"
 
@@ -22,7 +21,7 @@ struct Recording {
   std::mutex mutex;
   double origin = 0;
   std::vector<Track> tracks;
-  std::map<std::thread::id, std::size_t> track_of_thread;
+  
   Index spans = 0;
 };
 
@@ -33,12 +32,9 @@ Recording& recording() {
   return only;
 }
 
-Track& track_of_this_thread(Recording& trace) {
-  const std::size_t known = trace.track_of_thread.size();
-  const auto [entry, is_new] =
-      trace.track_of_thread.emplace(std::this_thread::get_id(), trace.tracks.size());
-  if (is_new) trace.tracks.push_back({known == 0 ? "main" : fmt::format("thread {}", known)});
-  return trace.tracks[entry->second];
+Track& track_named(Recording& trace, std::string_view name) {
+  const auto track = std::ranges::find(trace.tracks, name, &Track::name);
+  return track != trace.tracks.end() ? *track : trace.tracks.emplace_back(Track{std::string(name)});
 }
 
 std::string quoted(const std::string& text) {
@@ -76,7 +72,7 @@ void start_trace(const World& world) {
   world.barrier();
   Recording& trace = recording();
   trace.origin = seconds_now();
-  track_of_this_thread(trace);
+  track_named(trace, "main");
   is_tracing = true;
 }
 
@@ -91,13 +87,13 @@ void add_to_trace(Track track) {
   trace.tracks.push_back(std::move(track));
 }
 
-void trace_span(std::string_view label, double began, double ended) {
+void trace_span(std::string_view track, std::string_view label, double began, double ended) {
   if (!is_tracing) return;
   Recording& trace = recording();
   const std::scoped_lock lock(trace.mutex);
   began = std::max(began, trace.origin);
   if (ended <= began || ++trace.spans > most_spans) return;
-  track_of_this_thread(trace).spans.push_back(
+  track_named(trace, track).spans.push_back(
       {std::string(label), (began - trace.origin) * 1e6, (ended - began) * 1e6});
 }
 

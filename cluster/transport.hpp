@@ -8,6 +8,9 @@
 
 #include "background_thread.hpp"
 #include "cluster/session.hpp"
+#ifdef STARLING_SIMULATED
+#include "simulation/clock.hpp"
+#endif
 
 namespace starling {
 
@@ -57,13 +60,21 @@ class Transport {
   void guard(const std::function<void()>& body);
 
  private:
+#ifdef STARLING_SIMULATED
+  using Lock = simulation::Synchronizer;
+#else
+  using Lock = std::mutex;
+#endif
+  using Turn = std::unique_lock<Lock>;
+
   struct Failure {
     std::int32_t status = 1;
     std::string message;
   };
 
   /// Takes this thread's turn with MPI, or throws JobStopped: a stopped job never enters it again.
-  std::unique_lock<std::mutex> enter();
+  Turn enter();
+  void wait_for_others(Requests& requests);
   static std::optional<int> probe(Channel channel);
 
   [[noreturn]] void stop(const Failure& failure);
@@ -80,7 +91,7 @@ class Transport {
   Host host_;
   std::deque<Bytes> sent_to_self_;
   std::deque<std::span<std::byte>> awaited_from_self_;
-  std::mutex mpi_;
+  Lock mpi_;
   std::atomic<int> stop_status_ = 0;
   Bytes failure_bytes_;  // outlive a send that is given up on
   std::atomic<bool> overlapping_ = false;

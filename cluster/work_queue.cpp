@@ -1,91 +1,21 @@
 #include <starling/work_queue.hpp>
 
-#include <chrono>
 #include <list>
 #include <map>
 
 #include "cluster/timeline.hpp"
+#include "cluster/trace.hpp"
+#include "desk.hpp"
 #include "transport.hpp"
 
 namespace starling {
 namespace {
 
-using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
+
 
 constexpr int tasks_per_rank = 2;                      // one in hand and one on its way
 constexpr Index most_bytes_leaving = Index{16} << 20;  // rank 0 packs no more beyond this
-constexpr Index no_more_work = -1;
 
-/// A task with its packed bytes, or with its result.
-struct Parcel {
-  Task task;
-  Bytes bytes;
-};
-
-/// Where a rank's computing thread and its background thread leave parcels for each other.
-class Desk {
- public:
-  void put_task(Parcel parcel) { put(tasks_, std::move(parcel)); }
-
-  /// The computing thread's whole part.
-  void work_through(const WorkQueue& queue) {
-    for (Parcel next = take_task(); next.task.item != no_more_work; next = take_task()) {
-      const Clock::time_point started = Clock::now();
-      Bytes result = queue.work(next.task, std::move(next.bytes));
-      last_task_took_ = Clock::now() - started;
-      put(results_, {next.task, std::move(result)});
-    }
-  }
-
-  /// Waits a moment for a result. Messages move only while this thread is awake, but each waking
-  /// costs the computation time. A few times a task is enough to have the next one there.
-  std::optional<Parcel> take_result(bool is_sending) {
-    std::unique_lock lock(mutex_);
-    const Clock::duration rest =
-        idle_since_ ? (Clock::now() - *idle_since_) / 8 : last_task_took_.load() / 3;
-    changed_.wait_for(lock, std::clamp<Clock::duration>(rest, 50us, is_sending ? 250us : 3ms),
-                      [&] { return !results_.empty(); });
-    return results_.empty() ? std::nullopt : std::optional(pop(results_));
-  }
-
-  /// Sends the computing thread home, with or without its remaining tasks.
-  void close() {
-    const std::scoped_lock lock(mutex_);
-    tasks_.push_front({{no_more_work}, {}});
-    changed_.notify_all();
-  }
-
- private:
-  static Parcel pop(std::deque<Parcel>& parcels) {
-    Parcel first = std::move(parcels.front());
-    parcels.pop_front();
-    return first;
-  }
-
-  void put(std::deque<Parcel>& parcels, Parcel parcel) {
-    std::unique_lock lock(mutex_);
-    parcels.push_back(std::move(parcel));
-    lock.unlock();  // or the other thread would wake only to wait for the lock
-    changed_.notify_all();
-  }
-
-  Parcel take_task() {
-    const PhaseScope phase(Phase::wait);
-    std::unique_lock lock(mutex_);
-    idle_since_ = Clock::now();
-    changed_.wait(lock, [&] { return !tasks_.empty(); });
-    idle_since_.reset();
-    return pop(tasks_);
-  }
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Parcel> tasks_;
-  std::deque<Parcel> results_;
-  std::optional<Clock::time_point> idle_since_;
-  std::atomic<Clock::duration> last_task_took_{1ms};
-};
 
 /// Parcels between ranks. Sending never waits, so two ranks cannot wait for each other.
 class Post {
@@ -93,6 +23,7 @@ class Post {
   explicit Post(Transport& transport) : transport_(transport) {}
 
   void send(Parcel parcel, int to, Channel channel) {
+    if (leaving_.empty()) sending_since_ = seconds_now();
     Leaving& leaving = leaving_.emplace_back();
     leaving.label = {parcel.task.item, parcel.task.continues ? 1 : 0, std::ssize(parcel.bytes)};
     leaving.bytes = std::move(parcel.bytes);
@@ -103,6 +34,7 @@ class Post {
   std::optional<int> next_sender(Channel channel) { return transport_.next_sender(channel); }
 
   Parcel receive(int from, Channel channel) {
+ const PhaseScope phase(Phase::communicate);
     Label label{};
     receive_bytes(std::as_writable_bytes(std::span(label)), from, channel);
     Parcel parcel{{label[0], label[1] != 0}, Bytes(narrow<std::size_t>(label[2]))};
@@ -113,7 +45,10 @@ class Post {
   /// Moves the transfers along, and returns the bytes that have yet to leave.
   Index progress() {
     transport_.poll();
-    leaving_.remove_if([&](Leaving& leaving) { return transport_.finished(leaving.requests); });
+    const auto has_left = [&](Leaving& leaving) { return transport_.finished(leaving.requests); };
+    if (leaving_.remove_if(has_left) > 0 && leaving_.empty()) {
+      trace_span("sending", "send", sending_since_, seconds_now());
+    }
     Index bytes = 0;
     for (const Leaving& leaving : leaving_) bytes += Index{sizeof(Label)} + leaving.label[2];
     return bytes;
@@ -139,6 +74,7 @@ class Post {
 
   Transport& transport_;
   std::list<Leaving> leaving_;
+ double sending_since_ = 0;
 };
 
 /// Decides which rank gets which item: guided self-scheduling, in runs.
@@ -183,7 +119,13 @@ class Dealer {
 };
 
 Bytes pack(const WorkQueue& queue, Task task, int rank) {
+  const PhaseScope phase(Phase::read);
   return queue.pack ? queue.pack(task, rank) : Bytes{};
+}
+
+void collect(const WorkQueue& queue, Index item, Bytes result) {
+  const PhaseScope phase(Phase::write);
+  queue.collect(item, std::move(result));
 }
 
 void lead(const WorkQueue& queue, int ranks, Desk& desk, Post& post) {
@@ -205,7 +147,7 @@ void lead(const WorkQueue& queue, int ranks, Desk& desk, Post& post) {
       early_results.emplace(result->task.item, std::move(result->bytes));
     }
     while (auto next = early_results.extract(collected)) {
-      queue.collect(collected++, std::move(next.mapped()));
+      collect(queue, collected++, std::move(next.mapped()));
     }
   }
   for (int rank = 1; rank < ranks; ++rank) post.send({{no_more_work}, {}}, rank, Channel::task);
@@ -225,14 +167,7 @@ void follow(Desk& desk, Post& post) {
 
 void work_alone(const WorkQueue& queue) {
   for (Task task; task.item < queue.items; task = {task.item + 1, true}) {
-    Bytes packed;
-    {
-      const PhaseScope phase(Phase::read);
-      packed = pack(queue, task, 0);
-    }
-    Bytes result = queue.work(task, std::move(packed));
-    const PhaseScope phase(Phase::write);
-    queue.collect(task.item, std::move(result));
+    collect(queue, task.item, queue.work(task, pack(queue, task, 0)));
   }
 }
 

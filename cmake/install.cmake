@@ -6,6 +6,18 @@ if(STARLING_BUILD_PROGRAM)
   file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/starling)
   set_target_properties(starling PROPERTIES INSTALL_RPATH $ORIGIN/${modules})
   install(TARGETS starling)
+
+  # The program writes these itself, under the emulator if it was cross-built.
+  foreach(form_and_path IN ITEMS "man;${CMAKE_INSTALL_MANDIR}/man1;starling.1"
+                                 "bash;${CMAKE_INSTALL_DATADIR}/bash-completion/completions;starling")
+    list(POP_FRONT form_and_path form folder name)
+    set(file ${PROJECT_BINARY_DIR}/manual/${name})
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/manual)
+    install(CODE "set(emulator [[${CMAKE_CROSSCOMPILING_EMULATOR}]])
+      execute_process(COMMAND \${emulator} [[$<TARGET_FILE:starling>]] manual ${form}
+                      OUTPUT_FILE [[${file}]] COMMAND_ERROR_IS_FATAL ANY)")
+    install(FILES ${file} DESTINATION ${folder})
+  endforeach()
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Starling)

@@ -1,4 +1,7 @@
+#include <omp.h>
+
 #include "compute/devices.hpp"
+#include "compute/policy.hpp"
 
 namespace starling {
 
@@ -8,11 +11,28 @@ std::string_view name_of(const Operation& operation) {
 
 Dispatcher::Dispatcher(std::unique_ptr<Device> chosen) : chosen_(std::move(chosen)) {}
 
+Dispatcher::Dispatcher(std::unique_ptr<Device> chosen, std::unique_ptr<Policy> policy)
+    : chosen_(std::move(chosen)), policy_(std::move(policy)) {}
+
+Dispatcher::~Dispatcher() = default;
+
+std::string Dispatcher::name() const {
+  return policy_ ? policy_->name(chosen_->name()) : chosen_->name();
+}
+
 void Dispatcher::run(const Operation& operation) {
-  Device& device = chosen_->supports(operation) ? *chosen_ : *cpu_;
-  device.run(operation);
+  // Under a policy, the other threads of a parallel region keep to the CPU.
+  const bool may_choose = !policy_ || omp_get_thread_num() == 0;
+  const bool chosen = may_choose && chosen_->supports(operation);
+  Policy::Used used{!chosen, chosen};
+  if (chosen && policy_) {
+    used = policy_->run(operation, *cpu_, *chosen_);
+  } else {
+    (chosen ? chosen_ : cpu_)->run(operation);
+  }
   const std::scoped_lock lock(runs_mutex_);
-  runs_.insert({name_of(operation), &device});
+  if (used.cpu) runs_.insert({name_of(operation), cpu_.get()});
+  if (used.other) runs_.insert({name_of(operation), chosen_.get()});
 }
 
 std::set<std::pair<std::string, std::string>> Dispatcher::ran_on() const {

@@ -6,6 +6,8 @@
 
 #include <starling/app.hpp>
 
+#include "compute/policy.hpp"
+
 namespace starling {
 
 /// What the command line says about a backend, on one rank.
@@ -21,6 +23,8 @@ struct Backend {
   /// Adds what the device has to say to the report and the trace. Every rank calls it after the
   /// app has run, while the device lives.
   std::function<void(Job&)> finish = [](Job& /*job*/) {};
+  /// How the work is divided between the device and the CPU. Without one, the device does all it can.
+  std::unique_ptr<Policy> policy;
 };
 
 Backend start_gles(const BackendRequest& request);

@@ -6,12 +6,30 @@
 
 #include "compute/devices.hpp"
 #include "core/text.hpp"
+#include "gles/gles_device.hpp"
 
 namespace starling {
 namespace {
 
 Backend start_cpu(const BackendRequest& /*request*/) {
   return {make_cpu_device()};
+}
+
+Backend start_cpu_and_gles(const BackendRequest& request) {
+  Backend backend = start_gles(request);
+  backend.policy = share_by_speed();
+  return backend;
+}
+
+/// The NPU is a model, and a software renderer has only the CPU's cores, so neither can be fastest.
+Backend start_fastest(const BackendRequest& request) {
+  try {
+    auto gpu = gles::make_device({});
+    if (!gpu->renderer().software) return {.device = std::move(gpu), .policy = take_fastest()};
+  } catch (const Error&) {
+    // This node has no GPU that works, and `doctor` says why.
+  }
+  return start_cpu(request);
 }
 
 struct Choice {
@@ -21,7 +39,7 @@ struct Choice {
 };
 
 constexpr std::array choices{Choice{"cpu", "", start_cpu}, Choice{"gles", "[:half]", start_gles},
-                             Choice{"npu", "[:DEVICE]", start_npu}, Choice{"auto", "", start_cpu}};
+                             Choice{"cpu+gles", "", start_cpu_and_gles}, Choice{"npu", "[:DEVICE]", start_npu}, Choice{"auto", "", start_fastest}};
 
 }  // namespace
 
@@ -30,6 +48,12 @@ std::string backend_names() {
   for (const Choice& choice : choices) {
     names += fmt::format("{}{}{}", names.empty() ? "" : ", ", choice.name, choice.variants);
   }
+  return names;
+}
+
+std::vector<std::string> plain_backend_names() {
+  std::vector<std::string> names(choices.size());
+  std::ranges::transform(choices, names.begin(), &Choice::name);
   return names;
 }
 

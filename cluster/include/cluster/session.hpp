@@ -22,4 +22,7 @@ int take_cores(const World& world, int requested);
 /// Whether a launcher such as mpirun started this process.
 bool under_launcher();
 
+/// Whether this rank runs under SimGrid, so that all its times are simulated.
+bool is_simulated();
+
 }  // namespace starling

@@ -19,9 +19,9 @@ bool tracing();
 /// Adds a row of its own to this rank's process.
 void add_to_trace(Track track);
 
-/// Notes that the calling thread spent the time from `began` to `ended`, by `seconds_now()`, on
-/// `label`, which must last as long as the program.
-void trace_span(std::string_view label, double began, double ended);
+/// Notes on the row named `track` that the time from `began` to `ended`, by `seconds_now()`, went
+/// into `label`. Any thread may call it.
+void trace_span(std::string_view track, std::string_view label, double began, double ended);
 
 /// Ends the trace and writes it in Chrome's format, with one process a rank. Collective; only rank
 /// 0 has a `file`. Returns rank 0 the number of spans that were past a rank's limit and left out.

@@ -9,6 +9,9 @@
 
 namespace starling {
 
+class Policy;
+
+
 /// Highway kernels on the rank's OpenMP threads. It supports every operation.
 std::unique_ptr<Device> make_cpu_device();
 
@@ -23,17 +26,21 @@ std::string simd_target();
 class Dispatcher final : public Device {
  public:
   explicit Dispatcher(std::unique_ptr<Device> chosen);
+  /// With a policy, that decides between the CPU and the chosen device.
+  Dispatcher(std::unique_ptr<Device> chosen, std::unique_ptr<Policy> policy);
+  ~Dispatcher() override;
 
-  std::string name() const override { return chosen_->name(); }
+  std::string name() const override;
   bool supports(const Operation& /*operation*/) const override { return true; }
   void run(const Operation& operation) override;
-  bool concurrent() const override { return chosen_->concurrent(); }
+  bool concurrent() const override { return policy_ || chosen_->concurrent(); }
 
   /// The names of an operation and of a device that has computed it, for every such pair.
   std::set<std::pair<std::string, std::string>> ran_on() const;
 
  private:
   std::unique_ptr<Device> chosen_;
+  std::unique_ptr<Policy> policy_;
   std::unique_ptr<Device> cpu_ = make_cpu_device();
   std::set<std::pair<std::string_view, const Device*>> runs_;
   std::mutex runs_mutex_;

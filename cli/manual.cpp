@@ -1,0 +1,136 @@
+#include "manual.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "backends/choice.hpp"
+#include "common_options.hpp"
+#include "help.hpp"
+
+namespace starling {
+namespace {
+
+/// Calls `use` with a command's options, and with how many of the last ones are common.
+template <class Use>
+void with_options(App& command, Use use) {
+  Options options;
+  CommonOptions common;
+  command.declare(options);
+  const std::size_t common_count = common.declare(options, command.describe());
+  use(options, common_count);
+}
+
+/// A line that troff prints as it stands.
+std::string roff(std::string_view text) {
+  std::string line = "\\&";
+  for (const char letter : text) {
+    if (letter == '\\') {
+      line += "\\e";
+    } else if (letter == '-') {
+      line += "\\-";
+    } else if (letter == '\'') {
+      line += "\\(aq";
+    } else if (letter != '`') {
+      line += letter;
+    }
+  }
+  return line + '\n';
+}
+
+std::string man_entry(const Option& option) {
+  return fmt::format(".TP\n.B\n{}{}", roff(term_of(option)), roff(explanation_of(option)));
+}
+
+std::string man_section(const std::string& program, App& command) {
+  const App::Description description = command.describe();
+  std::string text = fmt::format(".SS {}\n{}", description.name, roff(description.summary + "."));
+  with_options(command, [&](const Options& options, std::size_t common) {
+    text += ".PP\n.B\n" + roff(usage_of(program + " " + description.name, options));
+    for (std::size_t i = 0; i + common < options.all().size(); ++i) text += man_entry(options.all()[i]);
+  });
+  return text + ".PP\nExample:\n.IP\n.EX\n" + roff(description.example) + ".EE\n";
+}
+
+/// The cases of a `case $previous in`, and the options of one command.
+std::string completion_case(App& command) {
+  std::string values;
+  std::vector<std::string> labels;
+  std::vector<std::string> words;
+  std::vector<std::string> free_values;
+  with_options(command, [&](const Options& options, std::size_t /*common*/) {
+    for (const Option& option : options.all()) {
+      if (option.is_argument()) {
+        words.insert(words.end(), option.choices.begin(), option.choices.end());
+        continue;
+      }
+      labels.push_back(option.label());
+      const auto choices = option.name == "backend" ? plain_backend_names() : option.choices;
+      if (!choices.empty()) {
+        values += fmt::format("        {}) words='{}' ;;\n", option.label(), fmt::join(choices, " "));
+      } else if (option.kind != Option::Kind::flag) {
+        free_values.push_back(option.label());
+      }
+    }
+  });
+  if (!free_values.empty()) values += fmt::format("        {}) ;;\n", fmt::join(free_values, "|"));
+  return fmt::format(
+      "    '{} '*)\n      case $previous in\n{}"
+      "        *) if [[ $current == -* ]]; then words='{}'; else words='{}'; fi ;;\n"
+      "      esac ;;\n",
+      command.describe().name, values, fmt::join(labels, " "), fmt::join(words, " "));
+}
+
+}  // namespace
+
+std::string man_page(const App::Description& program, const Commands& commands) {
+  std::string text = fmt::format(
+      ".TH STARLING 1 \"\" \"{0} {1}\"\n.SH NAME\n{0} \\- {2}\n.SH SYNOPSIS\n"
+      "[\\fBmpirun \\-n\\fR \\fIRANKS\\fR] \\fB{0}\\fR \\fICOMMAND\\fR ...\n.SH DESCRIPTION\n"
+      "A command takes the same arguments alone and under \\fBmpirun\\fR.\n"
+      "Only rank 0 prints, and only rank 0 needs to see the files.\n.SH COMMANDS\n",
+      program.name, STARLING_VERSION, program.summary);
+  for (const auto& command : commands) text += man_section(program.name, *command);
+  text +=
+      ".SH COMMON OPTIONS\nCommands that only manage or describe take just the last four.\n";
+  Options options;
+  CommonOptions common;
+  common.declare(options, program);
+  for (const Option& option : options.all()) text += man_entry(option);
+  return text +
+         ".SH EXIT STATUS\n0 on success, 2 for bad usage or bad input, and 1 for any other failure.\n"
+         ".SH SEE ALSO\n\\fBmpirun\\fR(1), and the manual in /usr/share/doc/starling.\n";
+}
+
+std::string bash_completion(const App::Description& program, const Commands& commands) {
+  std::string cases;
+  std::map<std::string, std::string> groups;
+  for (const auto& command : commands) {
+    cases += completion_case(*command);
+    const std::string name = command->describe().name;
+    const std::size_t space = name.find(' ');
+    groups[name.substr(0, space)] += space == name.npos ? "" : name.substr(space);
+  }
+  std::string names;
+  for (const auto& [name, members] : groups) {
+    names += name + " ";
+    if (!members.empty()) cases += fmt::format("    '{} ') words='{}' ;;\n", name, members.substr(1));
+  }
+  return fmt::format(R"(# shellcheck shell=bash
+_{0}() {{
+  local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD - 1]}} words='' first=1 i
+  # What follows -- is a command of its own.
+  for ((i = 1; i < COMP_CWORD; ++i)); do
+    [[ ${{COMP_WORDS[i]}} == -- ]] && first=$((i + 1))
+  done
+  case "${{COMP_WORDS[*]:first:COMP_CWORD-first}} " in
+{1}    ' ') words='{2}--help --version' ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}}
+complete -o default -F _{0} {0}
+)",
+                     program.name, cases, names);
+}
+
+}  // namespace starling

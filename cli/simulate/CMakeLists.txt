@@ -1,0 +1,18 @@
+target_sources(starling PRIVATE commands.cpp platform.cpp)
+target_link_libraries(starling PRIVATE OpenMP::OpenMP_CXX)
+set_source_files_properties(commands.cpp TARGET_DIRECTORY starling
+                            PROPERTIES COMPILE_DEFINITIONS STARLING_SMPIMAIN="${STARLING_SMPIMAIN}")
+
+# The very objects of the apps, over a runtime whose clock and network are simulated.
+if(TARGET starling_simulation)
+  add_library(starling_simulated MODULE simulated_main.cpp ../commands.cpp)
+  starling_source_options(starling_simulated)
+  target_include_directories(starling_simulated PRIVATE ..)
+  target_link_libraries(starling_simulated PRIVATE starling_simulation PkgConfig::SimGrid
+                                                   starling_driver starling_apps)
+  target_link_options(starling_simulated PRIVATE LINKER:--as-needed,--no-undefined,-Bsymbolic)
+  set_target_properties(starling_simulated PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                                                      ${STARLING_MODULE_FOLDER})
+  add_dependencies(starling starling_simulated)
+  install(TARGETS starling_simulated LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/starling)
+endif()

@@ -1,0 +1,84 @@
+#include "simulation/clock.hpp"
+
+#include <simgrid/actor.h>
+#include <simgrid/engine.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <ctime>
+
+#include "cluster/session.hpp"
+#include "thread_timeline.hpp"
+
+namespace starling {
+namespace {
+
+double processor_seconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+/// How many times longer a simulated core takes than a real one. `starling simulate` sets it.
+double slowdown() {
+  const char* text = std::getenv("STARLING_SLOWDOWN");
+  return text != nullptr ? std::strtod(text, nullptr) : 1;
+}
+
+struct PlayedThread {
+  double time = 0;
+  double scale = slowdown();
+  Timeline timeline{.since = 0};
+};
+
+// SimGrid gives every rank its own copy of these.
+PlayedThread main_thread;
+PlayedThread background_thread;
+PlayedThread* playing = &main_thread;
+double counted_until = 0;
+
+}  // namespace
+
+bool is_simulated() {
+  return true;
+}
+
+double seconds_now() {
+  const double used = processor_seconds();
+  if (counted_until > 0) playing->time += (used - counted_until) * playing->scale;
+  counted_until = used;
+  return playing->time;
+}
+
+Timeline& this_thread_timeline() {
+  return playing->timeline;
+}
+
+namespace simulation {
+
+void use_cores(int cores) {
+  main_thread.scale = slowdown() / cores;
+}
+
+void play(Thread thread) {
+  seconds_now();
+  playing = thread == Thread::main ? &main_thread : &background_thread;
+}
+
+void idle_until(double time) {
+  playing->time = std::max(seconds_now(), time);
+}
+
+void Synchronizer::lock() {
+  const double ahead = seconds_now() - simgrid_get_clock();
+  // SimGrid refuses a sleep that its clock cannot resolve.
+  if (ahead > 1e-8) sg_actor_sleep_for(ahead);
+}
+
+void Synchronizer::unlock() {
+  playing->time = std::max(playing->time, simgrid_get_clock());
+  counted_until = processor_seconds();
+}
+
+}  // namespace simulation
+}  // namespace starling

@@ -1,0 +1,95 @@
+// How a rank's threads start MPI, take turns with it, and wait for it.
+
+#include <chrono>
+
+#include "cluster/launcher.hpp"
+#include "cluster/timeline.hpp"
+#include "transport.hpp"
+
+namespace starling {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Paces a loop that polls MPI, `waited` seconds into it. Most waits are short, so a thread spins
+/// at first, unless it takes that time from a computation.
+void pause_after(double waited) {
+  if (BackgroundThread::is_beside_computation()) {
+    // It does not yield, which would hand the core over for a whole time slice.
+    if (waited > 10e-6) BackgroundThread::rest(50us);
+  } else if (waited < 10e-3) {
+    std::this_thread::yield();
+  } else {
+    std::this_thread::sleep_for(waited < 0.1 ? 50us : 200us);
+  }
+}
+
+Host find_host(int rank) {
+  Host host{.first = rank};
+  MPI_Comm neighbours = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &neighbours);
+  MPI_Comm_rank(neighbours, &host.rank);
+  MPI_Comm_size(neighbours, &host.ranks);
+  MPI_Bcast(&host.first, 1, MPI_INT, 0, neighbours);
+  MPI_Comm_free(&neighbours);
+  return host;
+}
+
+}  // namespace
+
+Transport::Transport(ErrorPrinter print_error) : print_error_(std::move(print_error)) {
+  if (!uses_mpi_) return;
+  choose_mpi_defaults();
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  hasten_launcher_socket();
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+  MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  host_ = find_host(rank_);
+  if (size_ > 1) watchdog_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+}
+
+int Transport::finish() {
+  watchdog_ = {};
+  if (uses_mpi_ && stop_status_ == 0) MPI_Finalize();
+  if (uses_mpi_ && stop_status_ != 0) leave_failed_job(stop_status_, rank_ == 0, host_.rank == 0);
+  return stop_status_;
+}
+
+Transport::Turn Transport::enter() {
+  std::unique_lock turn(mpi_);
+  if (stop_status_ != 0) throw JobStopped{};
+  return turn;
+}
+
+void Transport::wait_for_others(Requests& requests) {
+  const double started = seconds_now();
+  while (!finished(requests)) {
+    poll();  // This too moves the transfers along.
+    if (finished(requests)) return;
+    pause_after(seconds_now() - started);
+  }
+}
+
+void Transport::overlap(const std::function<void()>& communicate,
+                        const std::function<void()>& compute) {
+  if (overlapping_.exchange(true)) throw Error("calls of World::overlap cannot nest");
+  // Either side's failure stops the job at once, so that the other side cannot wait for ever.
+  const auto run = [this](const std::function<void()>& side) {
+    try {
+      guard(side);
+    } catch (const JobStopped&) {
+      // Thrown again once both sides have returned.
+    }
+  };
+  const std::function<void()> task = [&] { run(communicate); };
+  if (!background_) background_.emplace();
+  background_->start(task);
+  run(compute);
+  const PhaseScope phase(Phase::wait);
+  background_->finish();
+  overlapping_ = false;
+  if (stop_status_ != 0) throw JobStopped{};
+}
+
+}  // namespace starling

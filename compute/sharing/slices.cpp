@@ -1,0 +1,132 @@
+#include "sharing/slices.hpp"
+
+namespace starling {
+namespace {
+
+/// One operation's slicing and outputs, before and after it is narrowed to some of its slices.
+class Cut {
+ public:
+  explicit Cut(Range slices) : slices_(slices) {}
+
+  Slicing slicing;
+  std::vector<View<std::byte>> outputs;
+
+  void operator()(MeanThreshold& op) { image(op.image, op.mask, 1); }
+  void operator()(MatchedFilter& op) { image(op.image, op.filtered, std::ssize(op.taps)); }
+  void operator()(ColorDetect& op) { image(op.image, op.result, 1); }
+  template <class Sample>
+  void operator()(ColorThreshold<Sample>& op) {
+    image(op.image, op.result, 1);
+  }
+  template <class Sample>
+  void operator()(Sobel<Sample>& op) {
+    image(op.image, op.edges, 1);
+  }
+  template <class Sample>
+  void operator()(Convolution<Sample>& op) {
+    image(op.image, op.filtered, op.kernel.rows() * op.kernel.columns());
+  }
+
+  template <class T>
+  void operator()(MatrixProduct<T>& op) {
+    measure(op.c.rows(), op.c.columns(), op.depth());
+    op.transpose_a ? columns(op.a) : rows(op.a);
+    writes(rows(op.c));
+  }
+
+  // By samples, so that each device keeps all the weights however the shares move.
+  void operator()(Dense& op) {
+    measure(op.inputs.columns(), op.weights.rows(), op.weights.columns());
+    columns(op.inputs);
+    writes(columns(op.outputs));
+  }
+  void operator()(DenseBackward& op) {
+    measure(op.inputs.columns(), op.weights.rows(), op.weights.columns());
+    columns(op.errors);
+    columns(op.inputs);
+    writes(columns(op.input_errors));
+  }
+  void operator()(DenseGradient& op) {
+    measure(op.errors.rows(), op.inputs.rows(), op.inputs.columns());
+    rows(op.errors);
+    writes(rows(op.gradient));
+  }
+  void operator()(DenseUpdate& op) {
+    measure(op.errors.rows(), op.inputs.rows(), op.inputs.columns());
+    rows(op.errors);
+    writes(rows(op.parameters.values));
+    writes(rows(op.parameters.first_moments));
+    writes(rows(op.parameters.second_moments));
+  }
+
+  template <class T>
+  void operator()(Accelerations<T>& op) {
+    // Otherwise a target's place among the sources matters.
+    if (op.acting != Sources::all) return;
+    measure(op.targets.columns(), op.sources.columns(), 1);
+    columns(op.targets);
+    writes(columns(op.sums));
+  }
+
+  /// The rest cost about as much as moving their operands to another device.
+  void operator()(auto& /*op*/) {}
+
+ private:
+  template <class In, class Out>
+  void image(View<In>& input, View<Out>& output, Index taps) {
+    measure(output.rows(), output.columns(), taps);
+    const Index halo = input.rows() - output.rows();
+    input = input.part({slices_.begin, slices_.end + halo});
+    writes(rows(output));
+  }
+
+  void measure(Index count, Index width, Index depth) {
+    slicing = {count, static_cast<double>(width) * static_cast<double>(depth)};
+  }
+
+  template <class T>
+  View<T> rows(View<T>& view) const {
+    return view = view.part(slices_);
+  }
+
+  template <class T>
+  View<T> columns(View<T>& view) const {
+    return view = view.part({0, view.rows()}, slices_);
+  }
+
+  template <class T>
+  void writes(View<T> view) {
+    constexpr Index size = sizeof(T);
+    outputs.emplace_back(reinterpret_cast<std::byte*>(view.data()), view.rows(),
+                         view.columns() * size, view.stride() * size);
+  }
+
+  Range slices_;
+};
+
+Cut cut(Operation& operation, Range slices) {
+  Cut result(slices);
+  std::visit(result, operation);
+  return result;
+}
+
+}  // namespace
+
+Slicing slicing_of(const Operation& operation) {
+  std::visit([](const auto& typed) { typed.check(); }, operation);
+  Operation part = operation;
+  return cut(part, {0, 0}).slicing;
+}
+
+Operation part_of(const Operation& operation, Range slices) {
+  Operation part = operation;
+  cut(part, slices);
+  return part;
+}
+
+std::vector<View<std::byte>> outputs_of(const Operation& operation) {
+  Operation whole = operation;
+  return cut(whole, {0, slicing_of(operation).count}).outputs;
+}
+
+}  // namespace starling
