@@ -47,7 +47,8 @@ std::string man_section(const std::string& program, App& command) {
   std::string text = fmt::format(".SS {}\n{}", description.name, roff(description.summary + "."));
   with_options(command, [&](const Options& options, std::size_t common) {
     text += ".PP\n.B\n" + roff(usage_of(program + " " + description.name, options));
-    for (std::size_t i = 0; i + common < options.all().size(); ++i) text += man_entry(options.all()[i]);
+    for (std::size_t i = 0; i + common < options.all().size(); ++i)
+      text += man_entry(options.all()[i]);
   });
   return text + ".PP\nExample:\n.IP\n.EX\n" + roff(description.example) + ".EE\n";
 }
@@ -67,7 +68,8 @@ std::string completion_case(App& command) {
       labels.push_back(option.label());
       const auto choices = option.name == "backend" ? plain_backend_names() : option.choices;
       if (!choices.empty()) {
-        values += fmt::format("        {}) words='{}' ;;\n", option.label(), fmt::join(choices, " "));
+        values +=
+            fmt::format("        {}) words='{}' ;;\n", option.label(), fmt::join(choices, " "));
       } else if (option.kind != Option::Kind::flag) {
         free_values.push_back(option.label());
       }
@@ -91,14 +93,14 @@ std::string man_page(const App::Description& program, const Commands& commands) 
       "Only rank 0 prints, and only rank 0 needs to see the files.\n.SH COMMANDS\n",
       program.name, STARLING_VERSION, program.summary);
   for (const auto& command : commands) text += man_section(program.name, *command);
-  text +=
-      ".SH COMMON OPTIONS\nCommands that only manage or describe take just the last four.\n";
+  text += ".SH COMMON OPTIONS\nCommands that only manage or describe take just the last four.\n";
   Options options;
   CommonOptions common;
   common.declare(options, program);
   for (const Option& option : options.all()) text += man_entry(option);
   return text +
-         ".SH EXIT STATUS\n0 on success, 2 for bad usage or bad input, and 1 for any other failure.\n"
+         ".SH EXIT STATUS\n0 on success, 2 for bad usage or bad input, and 1 for any other "
+         "failure.\n"
          ".SH SEE ALSO\n\\fBmpirun\\fR(1), and the manual in /usr/share/doc/starling.\n";
 }
 
@@ -114,7 +116,8 @@ std::string bash_completion(const App::Description& program, const Commands& com
   std::string names;
   for (const auto& [name, members] : groups) {
     names += name + " ";
-    if (!members.empty()) cases += fmt::format("    '{} ') words='{}' ;;\n", name, members.substr(1));
+    if (!members.empty())
+      cases += fmt::format("    '{} ') words='{}' ;;\n", name, members.substr(1));
   }
   return fmt::format(R"(# shellcheck shell=bash
 _{0}() {{

@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 
 fs::path folder_of_program(const char* built, const char* installed) {
   const fs::path program = fs::read_symlink("/proc/self/exe").parent_path();
-  return fs::is_directory(program / built) ? program / built : (program / installed).lexically_normal();
+  return fs::is_directory(program / built) ? program / built
+                                           : (program / installed).lexically_normal();
 }
 
 }  // namespace

@@ -121,12 +121,15 @@ class Invocation {
     const int threads = description.computes ? take_cores(world_, common.threads.value_or(0)) : 1;
     Backend backend = start_backend(common.backend, {world_, "", common.layout, warn});
     Dispatcher device(std::move(backend.device), std::move(backend.policy));
- TracedDevice traced(device);
+    TracedDevice traced(device);
     Progress progress(world_, [&](const Progress::State& state) {
       if (talks) console_.show(state);
     });
     Report report;
-    Job job{world_, tracing() ? traced : static_cast<Device&>(device), progress, report, threads, common.seed, warn};
+    Job job{world_,   tracing() ? traced : static_cast<Device&>(device),
+            progress, report,
+            threads,  common.seed,
+            warn};
     app.run(job);
     backend.finish(job);
     const RunSummary summary = summarize(description.name, job, device, started);

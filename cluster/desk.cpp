@@ -63,7 +63,8 @@ std::optional<Parcel> Desk::take_result(bool is_sending) {
   std::unique_lock lock(desk.mutex);
   const auto idle_for =
       desk.idle_since ? std::optional(seconds_now() - *desk.idle_since) : std::nullopt;
-  const std::chrono::duration<double> rest(seconds_to_rest(idle_for, desk.last_task_took, is_sending));
+  const std::chrono::duration<double> rest(
+      seconds_to_rest(idle_for, desk.last_task_took, is_sending));
   desk.changed.wait_for(lock, rest, [&] { return !desk.results.empty(); });
   return desk.results.empty() ? std::nullopt : std::optional(State::pop(desk.results));
 }

@@ -7,7 +7,6 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-
 #include "cluster/timeline.hpp"
 
 namespace starling {
@@ -21,7 +20,7 @@ struct Recording {
   std::mutex mutex;
   double origin = 0;
   std::vector<Track> tracks;
-  
+
   Index spans = 0;
 };
 
@@ -93,8 +92,8 @@ void trace_span(std::string_view track, std::string_view label, double began, do
   const std::scoped_lock lock(trace.mutex);
   began = std::max(began, trace.origin);
   if (ended <= began || ++trace.spans > most_spans) return;
-  track_named(trace, track).spans.push_back(
-      {std::string(label), (began - trace.origin) * 1e6, (ended - began) * 1e6});
+  track_named(trace, track)
+      .spans.push_back({std::string(label), (began - trace.origin) * 1e6, (ended - began) * 1e6});
 }
 
 Index write_trace(const World& world, OutputFile* file) {

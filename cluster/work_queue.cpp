@@ -11,11 +11,8 @@
 namespace starling {
 namespace {
 
-
-
 constexpr int tasks_per_rank = 2;                      // one in hand and one on its way
 constexpr Index most_bytes_leaving = Index{16} << 20;  // rank 0 packs no more beyond this
-
 
 /// Parcels between ranks. Sending never waits, so two ranks cannot wait for each other.
 class Post {
@@ -34,7 +31,7 @@ class Post {
   std::optional<int> next_sender(Channel channel) { return transport_.next_sender(channel); }
 
   Parcel receive(int from, Channel channel) {
- const PhaseScope phase(Phase::communicate);
+    const PhaseScope phase(Phase::communicate);
     Label label{};
     receive_bytes(std::as_writable_bytes(std::span(label)), from, channel);
     Parcel parcel{{label[0], label[1] != 0}, Bytes(narrow<std::size_t>(label[2]))};
@@ -74,7 +71,7 @@ class Post {
 
   Transport& transport_;
   std::list<Leaving> leaving_;
- double sending_since_ = 0;
+  double sending_since_ = 0;
 };
 
 /// Decides which rank gets which item: guided self-scheduling, in runs.

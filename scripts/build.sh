@@ -32,7 +32,7 @@ prepare() {
   local preset=$1
   shift
   if [[ ! -v TRIPLETS[$preset] ]]; then
-    install_packages "${COMPILER[@]}" "${BUILD_TOOLS[@]}" "${LIBRARIES[@]}" "$@"
+    install_packages "${COMPILER[@]}" "${BUILD_TOOLS[@]}" "${LIBRARIES[@]}" "${NATIVE[@]}" "$@"
   else
     install_packages "g++-${TRIPLETS[$preset]}" "${BUILD_TOOLS[@]}" "$@"
     make_sysroot "$preset" "${TRIPLETS[$preset]}" "${LIBRARIES[@]}" "${TEST_LIBRARIES[@]}" libgomp1

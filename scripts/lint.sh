@@ -15,6 +15,7 @@ check_cpp_format() {
 check_cpp() {
   prepare lint "${TEST_LIBRARIES[@]}" "${BENCH_LIBRARIES[@]}"
   configure lint everything || return
+  cmake --build build-lint --target starling_embedded >/dev/null || return
   local flags=(-w -fno-caret-diagnostics -fno-openmp '-D__malloc__(...)=')
   flags+=("-idirafter$(g++ -print-file-name=include)")
   printf '%s\0' "$@" | xargs -0 -n 1 -P "$(job_count)" \

@@ -8,20 +8,36 @@ LIBRARIES=(
   libtiff-dev libjpeg-dev libpng-dev libdeflate-dev zlib1g-dev libcfitsio-dev wcslib-dev
   libpugixml-dev libgif-dev libcairo2-dev fonts-dejavu-core
   libopencv-core-dev libopencv-imgproc-dev libopencv-videoio-dev
+  libavformat-dev libavcodec-dev libswscale-dev
+  libegl-dev libgles-dev libtomlplusplus-dev libyaml-cpp-dev
+)
+# What only a build for this machine uses: SimGrid, Mesa, and what `launch` and `bench` start.
+NATIVE=(
+  libsimgrid-dev libegl-mesa0 libgl1-mesa-dri openssh-client python3-{numpy,matplotlib,tifffile}
 )
 COMPILER=(g++)
 BUILD_TOOLS=(cmake ninja-build pkgconf)
 
 TEST_LIBRARIES=(libgtest-dev libgmock-dev)
 PYTHON_PEERS=(python3-{numpy,scipy,astropy,tifffile,opencv,pil,sep})
-PYTEST=(python3-{pytest,pytest-xdist,hypothesis} "${PYTHON_PEERS[@]}")
+PYTEST=(python3-{pytest,pytest-xdist,hypothesis,matplotlib} "${PYTHON_PEERS[@]}")
 PACKAGE=(dpkg-dev file)
-TEST=("${TEST_LIBRARIES[@]}" "${PYTEST[@]}" "${PACKAGE[@]}" git libtiff-tools dataset-fashion-mnist)
+# The Mali-400's compiler is an ARM library, which a small ARM program drives.
+MALI=(qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross)
+TEST=(
+  "${TEST_LIBRARIES[@]}" "${PYTEST[@]}" "${PACKAGE[@]}" "${MALI[@]}"
+  git libtiff-tools dataset-fashion-mnist chromium man-db
+)
+MPICH=(mpich libmpich-dev)
+FUZZ=(clang-16 libclang-rt-16-dev)
+
+DEPLOY=(ansible-core openssh-client)
+CLUSTER=("${DEPLOY[@]}" mmdebstrap iproute2 uidmap binutils debian-archive-keyring)
 
 BENCH_LIBRARIES=(libopenblas-dev libscalapack-openmpi-dev)
 BENCH=(
-  "${BENCH_LIBRARIES[@]}" "${PYTHON_PEERS[@]}" python3-mpi4py
-  source-extractor libtiff-tools dataset-fashion-mnist time
+  "${BENCH_LIBRARIES[@]}" "${PYTHON_PEERS[@]}" "${MALI[@]}" "${CLUSTER[@]}"
+  python3-{mpi4py,matplotlib} source-extractor libtiff-tools dataset-fashion-mnist time
 )
 # The peers that Debian 12 lacks come from conda-forge.
 BENCH_CONDA=(python=3.12 numpy pytorch-cpu rebound safetensors)

@@ -1,5 +1,18 @@
+import inspect
+import re
+
 import pytest
-from program import SHARED, Starling
+from program import IS_MPICH, SHARED, Starling
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        ranks = getattr(item, "callspec", None) and item.callspec.params.get("ranks")
+        if ranks != 1 and re.search(r"\branks\b|\blaunch\b", inspect.getsource(item.function)):
+            item.add_marker("ranks")
+        if IS_MPICH and item.get_closest_marker("open_mpi"):
+            item.add_marker(pytest.mark.skip("is about Open MPI's own behaviour"))
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("STARLING_SHARED", ROOT.parent / "shared"))
 PROGRAM = shlex.split(os.environ.get("STARLING_PROGRAM", "")) or [str(ROOT / "build/starling")]
 MPIRUN = shlex.split(os.environ.get("STARLING_MPIRUN", "mpirun"))
+IS_MPICH = MPIRUN[-1].endswith(".mpich")
 ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

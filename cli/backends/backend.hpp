@@ -23,7 +23,8 @@ struct Backend {
   /// Adds what the device has to say to the report and the trace. Every rank calls it after the
   /// app has run, while the device lives.
   std::function<void(Job&)> finish = [](Job& /*job*/) {};
-  /// How the work is divided between the device and the CPU. Without one, the device does all it can.
+  /// How the work is divided between the device and the CPU. Without one, the device does all it
+  /// can.
   std::unique_ptr<Policy> policy;
 };
 

@@ -39,7 +39,9 @@ struct Choice {
 };
 
 constexpr std::array choices{Choice{"cpu", "", start_cpu}, Choice{"gles", "[:half]", start_gles},
-                             Choice{"cpu+gles", "", start_cpu_and_gles}, Choice{"npu", "[:DEVICE]", start_npu}, Choice{"auto", "", start_fastest}};
+                             Choice{"cpu+gles", "", start_cpu_and_gles},
+                             Choice{"npu", "[:DEVICE]", start_npu},
+                             Choice{"auto", "", start_fastest}};
 
 }  // namespace
 

@@ -55,13 +55,16 @@ class Simulate final : public App {
   }
 
   void declare(Options& options) override {
-    options.add_remaining_arguments("COMMAND", command_, "A command that computes, with its options");
+    options.add_remaining_arguments("COMMAND", command_,
+                                    "A command that computes, with its options");
     options.add("nodes", platform_.nodes, "N", "Boards, each with one rank").within(1, 1024);
     options.add("threads", threads_, "N", "Cores that a board uses").within(1, 1024);
     options.add("stack-size", platform_.stack_size, "N", "Boards on one switch").within(1, 1024);
-    options.add("uplinks", platform_.uplinks, "N", "Cables from a stack to the switch that joins all")
+    options
+        .add("uplinks", platform_.uplinks, "N", "Cables from a stack to the switch that joins all")
         .within(1, 1024);
-    options.add("link-mbits", platform_.link_mbits, "RATE", "Of each cable, each way").within(1, 1e6);
+    options.add("link-mbits", platform_.link_mbits, "RATE", "Of each cable, each way")
+        .within(1, 1e6);
     options.add("latency-us", platform_.latency_us, "TIME", "Between two boards of a stack")
         .within(0, 1e6);
     options
@@ -77,7 +80,8 @@ class Simulate final : public App {
     if (job.world.size() > 1) throw InputError("simulate starts its own ranks; leave out mpirun");
     const fs::path apps = module_folder() / "libstarling_simulated.so";
     if (!fs::exists(apps) || !fs::exists(STARLING_SMPIMAIN)) {
-      throw Error("simulate needs SimGrid; on a PC, install libsimgrid-dev and build Starling there");
+      throw Error(
+          "simulate needs SimGrid; on a PC, install libsimgrid-dev and build Starling there");
     }
     if (!platform_out_.empty()) {
       OutputFile file(platform_out_);
@@ -87,8 +91,10 @@ class Simulate final : public App {
     setenv("STARLING_SLOWDOWN", std::to_string(measure_core_gflops() / core_gflops_).c_str(), 1);
     // Each rank runs a copy of the library, which cannot find the other modules from where it is.
     const char* libraries = std::getenv("LD_LIBRARY_PATH");
-    setenv("LD_LIBRARY_PATH",
-           (module_folder().string() + (libraries ? ":" : "") + (libraries ? libraries : "")).c_str(), 1);
+    setenv(
+        "LD_LIBRARY_PATH",
+        (module_folder().string() + (libraries ? ":" : "") + (libraries ? libraries : "")).c_str(),
+        1);
 
     std::vector<std::string> words = simulator_words(apps);
     // The mark keeps SimGrid from taking a word such as --help for its own.
@@ -102,9 +108,11 @@ class Simulate final : public App {
             "--cfg=smpi/tmpdir:" + fs::temp_directory_path().string(),
             fmt::format("--cfg=smpi/np:{}", platform_.nodes),
             "--cfg=smpi/hostfile:" + file_in_memory(platform_.host_file()),
-            "--cfg=smpi/coll-selector:ompi", "--cfg=surf/precision:1e-9", "--cfg=network/model:SMPI",
+            "--cfg=smpi/coll-selector:ompi", "--cfg=surf/precision:1e-9",
+            "--cfg=network/model:SMPI",
             // Of a full Ethernet frame's 1538 bytes on the wire, TCP carries 1448.
-            "--cfg=smpi/bw-factor:0:0.9415", "--cfg=smpi/lat-factor:0:1", "--cfg=network/crosstraffic:0",
+            "--cfg=smpi/bw-factor:0:0.9415", "--cfg=smpi/lat-factor:0:1",
+            "--cfg=network/crosstraffic:0",
             // The ranks charge themselves for computing and for polling.
             "--cfg=smpi/simulate-computation:no", "--cfg=smpi/iprobe:0", "--cfg=smpi/test:0",
             file_in_memory(platform_.xml())};
@@ -118,7 +126,8 @@ class Simulate final : public App {
         return word == option || word.starts_with(option + "=");
       });
     };
-    if (given("--backend")) throw InputError("simulate models the boards' CPUs; leave out --backend");
+    if (given("--backend"))
+      throw InputError("simulate models the boards' CPUs; leave out --backend");
     const auto add = [&](const std::string& option, const std::string& value) {
       if (!given(option)) words.insert(words.begin() + 1, option + value);
     };

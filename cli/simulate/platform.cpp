@@ -37,7 +37,8 @@ std::string Platform::xml() const {
   }
   return fmt::format(
       "<?xml version=\"1.0\"?>\n<!DOCTYPE platform SYSTEM \"https://simgrid.org/simgrid.dtd\">\n"
-      "<platform version=\"4.1\">\n<zone id=\"stacks\" routing=\"Floyd\">\n{}{}{}</zone>\n</platform>\n",
+      "<platform version=\"4.1\">\n<zone id=\"stacks\" "
+      "routing=\"Floyd\">\n{}{}{}</zone>\n</platform>\n",
       places, links, routes);
 }
 

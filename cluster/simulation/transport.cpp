@@ -36,7 +36,8 @@ void Transport::wait_for_others(Requests& requests) {
   for (MPI_Request& request : requests) MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-// The two sides depend on each other only through a Desk, so they can be played one after the other.
+// The two sides depend on each other only through a Desk, so they can be played one after the
+// other.
 void Transport::overlap(const std::function<void()>& communicate,
                         const std::function<void()>& compute) {
   if (overlapping_.exchange(true)) throw Error("calls of World::overlap cannot nest");

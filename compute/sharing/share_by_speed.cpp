@@ -10,7 +10,8 @@
 namespace starling {
 namespace {
 
-/// What a device has done lately. Older rounds count for less, because boards heat up and slow down.
+/// What a device has done lately. Older rounds count for less, because boards heat up and slow
+/// down.
 struct Speed {
   double work = 0;
   double seconds = 0;
@@ -66,7 +67,8 @@ class ShareBySpeed final : public Policy {
   static std::pair<Range, Range> next_round(const History& history, Range left, Slicing slicing) {
     if (left.size() < 2 && history.cpu.work == 0) return {};
     if (history.rounds < trial_rounds) {
-      const Range theirs = Range{left.begin, left.begin + divide_up(slicing.count, 32)}.within(left);
+      const Range theirs =
+          Range{left.begin, left.begin + divide_up(slicing.count, 32)}.within(left);
       return {theirs, Range{theirs.end, theirs.end + divide_up(slicing.count, 8)}.within(left)};
     }
     const auto count = static_cast<double>(left.size());
@@ -77,7 +79,8 @@ class ShareBySpeed final : public Policy {
   }
 
   /// A GPU's context belongs to the calling thread, so it is the CPU's share that moves to another.
-  void run_round(const Operation& operation, Share cpu, Share other, double work, History& history) {
+  void run_round(const Operation& operation, Share cpu, Share other, double work,
+                 History& history) {
     const int threads = omp_in_parallel() != 0 ? 1 : omp_get_max_threads();
     auto cpu_seconds = std::async(std::launch::async, [&] {
       omp_set_num_threads(threads);

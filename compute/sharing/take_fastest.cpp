@@ -20,7 +20,8 @@ class TakeFastest final : public Policy {
     bool other_wins = false;
     if (work > 0) {
       // Sizes within a factor of 16 count as one.
-      const auto [verdict, is_new] = verdicts_.try_emplace({operation.index(), std::ilogb(work) / 4});
+      const auto [verdict, is_new] =
+          verdicts_.try_emplace({operation.index(), std::ilogb(work) / 4});
       if (is_new) verdict->second = is_faster(other, cpu, operation, slicing.count);
       other_wins = verdict->second;
     }
@@ -37,7 +38,8 @@ class TakeFastest final : public Policy {
       const Operation part = part_of(operation, {0, divide_up(count, fraction)});
       if (!other.supports(part)) return false;
       if (std::isinf(lag)) trial(other, part);  // compiles its shaders
-      const double last_lag = std::exchange(lag, trial(other, part) / std::max(trial(cpu, part), 1e-9));
+      const double last_lag =
+          std::exchange(lag, trial(other, part) / std::max(trial(cpu, part), 1e-9));
       if (lag < 1 || lag > 50 || lag > 0.7 * last_lag) break;
     }
     return lag < 1;

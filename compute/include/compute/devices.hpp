@@ -11,7 +11,6 @@ namespace starling {
 
 class Policy;
 
-
 /// Highway kernels on the rank's OpenMP threads. It supports every operation.
 std::unique_ptr<Device> make_cpu_device();
 

@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# The test commands of ./run. Each holds another build of the same source to the tests.
+
+# A job that ends removes Open MPI's session folder if it is empty, even as another job starts in it.
+keep_session_folder() {
+  OMPI_MCA_orte_top_session_dir=$(mktemp -d)
+  export OMPI_MCA_orte_top_session_dir
+  trap 'rm -rf "$OMPI_MCA_orte_top_session_dir"' EXIT
+  mkdir "$OMPI_MCA_orte_top_session_dir/keep"
+}
+
+# run_suites PRESET PYTEST_OPTION...: a failure in the C++ tests does not hide those in Python.
+run_suites() {
+  local preset=$1 failed=() jobs
+  jobs=$(job_count)
+  shift
+  local -x CMAKE_BUILD_PARALLEL_LEVEL=$jobs
+  keep_session_folder
+  show ctest --preset "$preset" --parallel "$jobs" || failed+=(ctest)
+  show "$PYTHON" -m pytest --numprocesses "$((jobs < 8 ? jobs : 8))" "$@" || failed+=(pytest)
+  ((${#failed[@]} == 0)) || fail "tests failed in: ${failed[*]}"
+}
+
+# The tests that take minutes and have a command of their own.
+USUAL='not cluster and not arm_package'
+
+run_test() {
+  prepare release "${TEST[@]}"
+  build release tests
+  run_suites release -m "$USUAL"
+}
+
+run_test_arm() {
+  prepare "$1" qemu-user "${PYTEST[@]}" "${PACKAGE[@]}" "${CLUSTER[@]}"
+  build "$1" tests
+  # The variables hold command lines, so the paths are quoted.
+  local emulated=$PWD/build-$1/emulated marks=arm
+  export STARLING_PROGRAM="${emulated@Q}/starling" STARLING_MPIRUN="${emulated@Q}/mpirun"
+  [[ $1 == armhf ]] && marks+=' or arm_package'
+  run_suites "$1" -m "$marks"
+}
+
+run_test_mpich() {
+  prepare mpich "${TEST[@]}" "${MPICH[@]}"
+  build mpich tests
+  export STARLING_PROGRAM=${PWD@Q}/build-mpich/starling STARLING_MPIRUN=mpirun.mpich
+  run_suites mpich -m "ranks and $USUAL"
+}
+
+run_test_sanitizers() {
+  prepare sanitizers "${TEST[@]}"
+  build sanitizers tests
+  # Open MPI and Mesa leak.
+  export STARLING_PROGRAM=${PWD@Q}/build-sanitizers/starling ASAN_OPTIONS=detect_leaks=0
+  run_suites sanitizers -m arm
+}
+
+run_test_cluster() {
+  prepare release "${TEST[@]}" "${CLUSTER[@]}"
+  build release tests
+  show "$PYTHON" -m pytest --numprocesses 2 --dist loadfile -m cluster
+}
