@@ -1,1 +1,0 @@
-// The library has no sources yet.
