@@ -10,8 +10,33 @@
 namespace starling {
 namespace {
 
-// A relay passes one piece of a broadcast on while it receives the next.
-constexpr Index broadcast_piece = Index{1} << 20;
+/// Where a rank stands in a broadcast. Places are counted from the root, and a relay passes one
+/// piece on while it receives the next.
+struct Relay {
+  int parent = 0;
+  std::vector<int> children;
+  Index piece = 0;
+};
+
+Relay relay_at(int place, int ranks, Index bytes) {
+  constexpr Index shortest_piece = Index{16} << 10;
+  constexpr Index longest_piece = Index{1} << 20;
+  // A long message goes down a chain, in which every link and every cable between two switches
+  // carries it once. The pieces are many against the ranks, so that the chain is soon full.
+  if (ranks > 2 && bytes >= ranks * shortest_piece) {
+    Relay relay{place - 1, {}, std::clamp(bytes / (8 * ranks), shortest_piece, longest_piece)};
+    if (place + 1 < ranks) relay.children.push_back(place + 1);
+    return relay;
+  }
+  // A short one goes down a binomial tree: a rank hears from the rank that lacks its lowest set
+  // bit, and tells those that add a lower one, the farthest first.
+  const int reach = place == 0 ? ranks : place & -place;
+  Relay relay{place - reach, {}, longest_piece};
+  for (int step = 1; step < reach && place + step < ranks; step *= 2) {
+    relay.children.insert(relay.children.begin(), place + step);
+  }
+  return relay;
+}
 
 template <class T>
 std::span<T> slice(std::span<T> values, Range range) {
@@ -92,22 +117,19 @@ void World::barrier() const {
   shares_of(0);
 }
 
-// A binomial tree: counting from the root, a rank hears from the rank that lacks its lowest set bit
-// and tells those that add a lower one.
 void World::broadcast_bytes(std::span<std::byte> bytes, int root) const {
   require_rank(root, size());
-  const int place = (rank_ - root + size()) % size();
-  const int reach = place == 0 ? size() : place & -place;
   const Range whole{0, std::ssize(bytes)};
+  const Relay relay = relay_at((rank_ - root + size()) % size(), size(), whole.end);
   const auto piece = [&](Index begin) {
-    return slice(bytes, Range{begin, begin + broadcast_piece}.within(whole));
+    return slice(bytes, Range{begin, begin + relay.piece}.within(whole));
   };
-  for (Index begin = 0; begin < whole.end + broadcast_piece; begin += broadcast_piece) {
+  for (Index begin = 0; begin < whole.end + relay.piece; begin += relay.piece) {
     std::vector<Outgoing> outgoing;
     std::vector<Incoming> incoming;
-    if (place != 0) incoming.push_back({piece(begin), (rank_ - reach + size()) % size()});
-    for (int step = 1; step < reach && place + step < size(); step *= 2) {
-      outgoing.insert(outgoing.begin(), {piece(begin - broadcast_piece), (rank_ + step) % size()});
+    if (rank_ != root) incoming.push_back({piece(begin), (root + relay.parent) % size()});
+    for (const int child : relay.children) {
+      outgoing.push_back({piece(begin - relay.piece), (root + child) % size()});
     }
     transfer(outgoing, incoming);
   }

@@ -4,13 +4,21 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cstdlib>
+#include <ctime>
+#include <filesystem>
+#include <fstream>
 #include <optional>
 
+#include "cluster/timeline.hpp"
 #include "core/checksum.hpp"
+#include "core/output_file.hpp"
 #include "io/input_file.hpp"
 
 namespace starling {
 namespace {
+
+namespace fs = std::filesystem;
 
 /// What tells a file from every other, on one host or across a network file system. A copy gets
 /// another inode and another change time, which no program can set; so does a file that is edited.
@@ -48,6 +56,38 @@ Identity identity_of(const InputFile& file) {
           hash_of(file, std::max(sample_bytes, file.size() / samples), sample_bytes)};
 }
 
+fs::path cache_folder() {
+  if (const char* cache = std::getenv("XDG_CACHE_HOME")) return fs::path(cache) / "starling";
+  const char* home = std::getenv("HOME");
+  return home != nullptr ? fs::path(home) / ".cache/starling" : fs::path();
+}
+
+/// The checksum of every byte. Reading them all would take each node longer than its share of the
+/// job, so that of a large file is kept, under the file's identity.
+std::uint64_t checksum_of(const InputFile& file, const Identity& identity) {
+  constexpr Index step = Index{1} << 20;
+  // A file may change again within the tick of its time stamp, which on FAT is two seconds.
+  const bool has_settled = std::time(nullptr) - identity.times[2] > 2;
+  if (identity.size < 16 * step || !has_settled || cache_folder().empty()) {
+    return hash_of(file, step, step);
+  }
+  const std::uint64_t key = checksum(std::as_bytes(std::span(&identity, 1)));
+  const fs::path note = cache_folder() / "checksums-1" / fmt::format("{:016x}", key);
+  std::error_code no_cache;
+  std::uint64_t hash = 0;
+  if (std::ifstream(note) >> hash) return hash;
+  hash = hash_of(file, step, step);
+  fs::create_directories(note.parent_path(), no_cache);
+  try {
+    OutputFile output(note);
+    output.write(fmt::format("{}\n", hash));
+    output.commit();
+  } catch (const Error&) {
+    // Without a cache, the next run reads the file again.
+  }
+  return hash;
+}
+
 [[noreturn]] void refuse_local(const World& world, const std::string& cause) {
   throw InputError(
       fmt::format("--route local: rank {} {}; leave --route out to have the image sent to it",
@@ -55,9 +95,10 @@ Identity identity_of(const InputFile& file) {
 }
 
 /// A rank that has a copy and not the file itself proves it by the checksum of every byte.
-void require_equal_copies(const World& world, const InputFile& file, bool is_original) {
-  constexpr Index step = Index{1} << 20;
-  const std::uint64_t mine = world.is_root() || !is_original ? hash_of(file, step, step) : 0;
+void require_equal_copies(const World& world, const InputFile& file, const Identity& identity,
+                          bool is_original) {
+  const PhaseScope phase(Phase::read);
+  const std::uint64_t mine = world.is_root() || !is_original ? checksum_of(file, identity) : 0;
   std::uint64_t original = mine;
   world.broadcast(original);
   if (!is_original && mine != original) {
@@ -86,7 +127,7 @@ std::vector<std::uint8_t> find_local_readers(const World& world, const std::stri
   const std::array<std::uint8_t, 1> same{mine == original};
   local = world.all_gather(same);
   if (file && route == "local" && std::ranges::count(local, 0) > 0) {
-    require_equal_copies(world, *file, mine == original);
+    require_equal_copies(world, *file, mine, mine == original);
     std::ranges::fill(local, 1);
   }
   return local;
