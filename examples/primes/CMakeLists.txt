@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.25)
+project(Primes LANGUAGES CXX)
+if(NOT TARGET Starling::starling)
+  find_package(Starling 0.1 REQUIRED)
+endif()
+add_executable(primes primes.cpp)
+target_link_libraries(primes PRIVATE Starling::starling)
