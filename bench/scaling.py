@@ -1,13 +1,13 @@
 """Weak scaling on simulated stacks of boards, and the simulator against the virtual cluster.
 
 Each node keeps the same share as nodes are added: a block of C of one size for `matmul` (so n grows
-as the root of the nodes, at constant memory), as many pairs for `nbody`, as many pixels for
-`stars`, and as many weights for `train`. Efficiency is the rate on N nodes over N times the rate on
+as the root of the nodes, at constant memory), as many pairs for `nbody`, and as many pixels for
+`stars`. Efficiency is the rate on N nodes over N times the rate on
 one. The rate is `gflops`, `pairs_per_second`, or work over the whole run's seconds. The image is a
 local copy on every node, already known to equal the head's.
 
-STARLING_NODES lists the node counts (default 1,4,16,64,256). The products that do not fit this
-machine's memory are left out.
+STARLING_NODES lists the node counts (default 4,16,64). This machine does all the nodes' work, so
+256 take a quarter of an hour and 12 GB.
 
 The check runs jobs that do little but communicate on a virtual cluster with 200 Mbit/s links, which
 two cores can keep full, and simulates the same with cores as fast as this machine's.
@@ -19,58 +19,68 @@ import math
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from deploy.vcluster import Cluster
 
-from .harness import Bench, Row, Word
+from .harness import Bench, Command, Row, Word
 
-NODES = [int(word) for word in os.environ.get("STARLING_NODES", "1,4,16,64,256").split(",")]
+NODES = [int(word) for word in os.environ.get("STARLING_NODES", "4,16,64").split(",")]
 BLOCK = 1500
-BODIES = 8192
+BODIES = 16384
 SKY_WIDTH, SKY_ROWS = 4096, 8192
 LINK_MBITS = 200
 Report = dict[str, Any]
 
 
-def simulate(bench: Bench, nodes: int, *command: Word, options: tuple[Word, ...] = ()) -> Report:
+def simulate(bench: Bench, nodes: int, *command: Word, options: Command = ()) -> Report:
     return bench.report("simulate", "--nodes", nodes, *options, "--", *command)
 
 
-def matmul_rate(bench: Bench, nodes: int) -> float:
-    size = round(BLOCK * math.sqrt(nodes))
-    return float(simulate(bench, nodes, "matmul", "--size", size)["gflops"])
+class Stacks:
+    """Simulated boards, whose speed is measured once so that all their runs compare."""
 
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        runs = [simulate(bench, 1, "matmul", "--size", 1) for _ in range(bench.repeats)]
+        self.slowdown = max(run["slowdown"] for run in runs)
 
-def nbody_rate(bench: Bench, nodes: int) -> float:
-    command = ("nbody", "--plummer", round(BODIES * math.sqrt(nodes)), "--precision", "single")
-    return float(simulate(bench, nodes, *command, "--steps", 2)["pairs_per_second"])
+    def run(self, nodes: int, *command: Word) -> Report:
+        return simulate(self.bench, nodes, *command, options=("--slowdown", self.slowdown))
 
+    def matmul(self, nodes: int) -> float:
+        size = round(BLOCK * math.sqrt(nodes))
+        # A short product would be charged mostly for touching its memory the first time.
+        repeats = 3 if nodes <= 4 else 1
+        return float(self.run(nodes, "matmul", "--size", size, "--repeat", repeats)["gflops"])
 
-def stars_rate(bench: Bench, nodes: int, method: str) -> float:
-    rows = SKY_ROWS * nodes
-    sky = bench.data / f"sky-{SKY_WIDTH}x{rows}.tif"
-    if not sky.exists():
-        bench.report("sky", sky, "--width", SKY_WIDTH, "--height", rows)
-        simulate(bench, 2, "stars", sky, "--route", "local", "--region", "0,0,64,64")
-    report = simulate(bench, nodes, "stars", sky, "--route", "local", "--method", method)
-    return rows / float(report["seconds"])
+    def nbody(self, nodes: int) -> float:
+        command = ("nbody", "--plummer", round(BODIES * math.sqrt(nodes)), "--precision", "single")
+        return float(self.run(nodes, *command, "--steps", 1)["pairs_per_second"])
 
+    def stars(self, nodes: int, method: str) -> float:
+        rows = SKY_ROWS * nodes
+        sky = self.bench.data / f"sky-{SKY_WIDTH}x{rows}.tif"
+        if not sky.exists():
+            self.bench.report("sky", sky, "--width", SKY_WIDTH, "--height", rows)
+            time.sleep(3)  # The checksum of a file is not kept while it may still change.
+        command = ("stars", sky, "--route", "local", "--method", method)
+        self.run(2, *command, "--region", "0,0,64,64")
+        return rows / float(self.run(nodes, *command)["seconds"])
 
-def efficiencies(what: str, rate: Callable[[int], float], bench: Bench, most: int) -> Iterator[Row]:
-    alone = max(rate(1) for _ in range(bench.repeats))
-    for nodes in NODES:
-        if 1 < nodes <= most:
-            efficiency = rate(nodes) / (nodes * alone)
+    def efficiencies(self, what: str, rate: Callable[[int], float]) -> Iterator[Row]:
+        alone = max(rate(1) for _ in range(self.bench.repeats))
+        for nodes in NODES:
+            figure = f"{rate(nodes) / (nodes * alone):.0%}, simulated"
             target = "target 80%" if nodes == 64 else ""
-            yield Row(f"{what}, {nodes} nodes", f"{efficiency:.0%}, simulated", "one node", target)
+            yield Row(f"{what}, {nodes} nodes", figure, "one node", target)
 
 
 def against_virtual_cluster(bench: Bench) -> Iterator[Row]:
-    here = bench.report("matmul", "--size", 1000, "--threads", 1, "--repeat", 5)["gflops"]
-    options = ("--link-mbits", LINK_MBITS, "--threads", 1, "--core-gflops", here)
+    options = ("--link-mbits", LINK_MBITS, "--threads", 1, "--slowdown", 1)
     with tempfile.TemporaryDirectory() as name:
         sky = Path(name) / "sky.tif"
         bench.report("sky", sky, "--width", 8000, "--height", 8000)
@@ -105,8 +115,9 @@ def report_of(result: "subprocess.CompletedProcess[str]") -> Report:
 
 def compare(bench: Bench) -> Iterator[Row]:
     yield from against_virtual_cluster(bench)
-    yield from efficiencies("nbody", lambda nodes: nbody_rate(bench, nodes), bench, 256)
-    yield from efficiencies("matmul", lambda nodes: matmul_rate(bench, nodes), bench, 256)
+    stacks = Stacks(bench)
+    yield from stacks.efficiencies("nbody", stacks.nbody)
+    yield from stacks.efficiencies("matmul", stacks.matmul)
     for method in ("peaks", "adaptive"):
-        rate = functools.partial(stars_rate, bench, method=method)
-        yield from efficiencies(f"stars, {method}", rate, bench, 256)
+        rate = functools.partial(stacks.stars, method=method)
+        yield from stacks.efficiencies(f"stars, {method}", rate)

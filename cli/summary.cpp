@@ -49,7 +49,10 @@ std::string as_json(const RunSummary& summary, const Report& report) {
             {"backend", summary.backend},     {"simd", simd_target()},
             {"ranks", summary.phases.size()}, {"threads", summary.threads},
             {"seconds", summary.seconds},     {"ran_on", Json::object()}};
-  if (is_simulated()) json["simulated"] = true;
+  if (const auto slowdown = simulated_slowdown()) {
+    json["simulated"] = true;
+    json["slowdown"] = *slowdown;
+  }
   for (const auto& [operation, devices] : summary.ran_on) {
     json["ran_on"][operation] = fmt::format("{}", fmt::join(devices, "+"));
   }
@@ -73,7 +76,7 @@ std::string as_text(const RunSummary& summary, const Report& report, bool quiet)
       text += fmt::format("{}: {}\n", key, words != nullptr ? *words : dump(json_of(value)));
     }
   }
-  if (is_simulated()) text += "The times and rates here are simulated, not measured.\n";
+  if (simulated_slowdown()) text += "The times and rates here are simulated, not measured.\n";
   if (quiet) return text;
   return text + fmt::format("{:.2f} s on {} of {} ({}, {})\n", summary.seconds,
                             counted(std::ssize(summary.phases), "rank"),

@@ -5,8 +5,8 @@
 
 namespace starling {
 
-bool is_simulated() {
-  return false;
+std::optional<double> simulated_slowdown() {
+  return std::nullopt;
 }
 
 double seconds_now() {

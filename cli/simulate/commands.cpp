@@ -28,7 +28,7 @@ double measure_core_gflops() {
   const Grid<float> a(size, size, 1);
   Grid<float> c(size, size);
   std::clock_t fastest = CLOCKS_PER_SEC * 60;
-  for (int repeat = 0; repeat < 20; ++repeat) {
+  for (int repeat = 0; repeat < 100; ++repeat) {
     const std::clock_t started = std::clock();
     cpu->run(MatrixProduct<float>{a.view(), a.view(), c.view()});
     fastest = std::min(fastest, std::clock() - started);
@@ -71,6 +71,10 @@ class Simulate final : public App {
         .add("core-gflops", core_gflops_, "RATE",
              "What `matmul --size 1000 --threads 1` reaches on a board; the default is assumed")
         .within(0.01, 1e4);
+    options
+        .add("slowdown", slowdown_, "FACTOR",
+             "Of a board's core against this machine's, in place of measuring it")
+        .within(1e-3, 1e6);
     options.add("platform-out", platform_out_, "FILE.xml", "Save the description, for smpirun");
     options.add_flag("json", json_, "Print one JSON object and nothing else");
     options.add_flag("quiet", quiet_, "Print only results and errors");
@@ -88,7 +92,8 @@ class Simulate final : public App {
       file.write(platform_.xml());
       file.commit();
     }
-    setenv("STARLING_SLOWDOWN", std::to_string(measure_core_gflops() / core_gflops_).c_str(), 1);
+    const double slowdown = slowdown_ ? *slowdown_ : measure_core_gflops() / core_gflops_;
+    setenv("STARLING_SLOWDOWN", std::to_string(slowdown).c_str(), 1);
     // Each rank runs a copy of the library, which cannot find the other modules from where it is.
     const char* libraries = std::getenv("LD_LIBRARY_PATH");
     setenv(
@@ -142,6 +147,7 @@ class Simulate final : public App {
   int threads_ = 4;
   // Three quarters of a Cortex-A7's two single-precision operations a cycle, at 1368 MHz.
   double core_gflops_ = 2;
+  std::optional<double> slowdown_;
   std::string platform_out_;
   bool json_ = false;
   bool quiet_ = false;

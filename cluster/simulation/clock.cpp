@@ -39,8 +39,8 @@ double counted_until = 0;
 
 }  // namespace
 
-bool is_simulated() {
-  return true;
+std::optional<double> simulated_slowdown() {
+  return slowdown();
 }
 
 double seconds_now() {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <starling/world.hpp>
@@ -22,7 +23,8 @@ int take_cores(const World& world, int requested);
 /// Whether a launcher such as mpirun started this process.
 bool under_launcher();
 
-/// Whether this rank runs under SimGrid, so that all its times are simulated.
-bool is_simulated();
+/// Under SimGrid, where all times are simulated: how much slower a simulated core is than a real
+/// one.
+std::optional<double> simulated_slowdown();
 
 }  // namespace starling
