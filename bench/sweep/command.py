@@ -65,7 +65,7 @@ def conditions_of(sweep: Sweep, machine: Machine) -> dict[str, Any]:
     described = machine.describe()
     return {
         "build of Starling": build,
-        "machine": [described[key] for key in ("kind", "processor", "nodes")],
+        "machine": [described.get(key) for key in ("kind", "processor", "nodes", "platform")],
         "ranks_per_node": sweep.ranks_per_node,
     }
 

@@ -54,7 +54,9 @@ def busy_share() -> float:
 
     def ticks() -> tuple[int, int]:
         names = {f"cpu{core}" for core in os.sched_getaffinity(0)}
-        rows = [row for row in map(str.split, text_of("/proc/stat").splitlines()) if row[0] in names]
+        rows = [
+            row for row in map(str.split, text_of("/proc/stat").splitlines()) if row[0] in names
+        ]
         idle = sum(int(row[4]) + int(row[5]) for row in rows)
         return idle, sum(int(count) for row in rows for count in row[1:9])
 
@@ -185,6 +187,14 @@ class Simulation(Machine):
     kind = "simulation"
     simulated = True
 
+    def __init__(self, program: Path, sweep: Sweep) -> None:
+        super().__init__(program)
+        self.platform = ["--stack-size", str(sweep.stack.nodes), *sweep.simulate_options]
+        try:
+            output_of(self.command(["matmul", "--size", 1], 1, 1), QUESTION_SECONDS)
+        except RunFailed as failure:
+            raise Refusal(f"cannot simulate: {failure}") from None
+
     def usual_ranks(self, quick: bool) -> tuple[int, ...]:
         return (1, 2, 4, 8) if quick else (1, 2, 4, 8, 16, 32)
 
@@ -201,12 +211,16 @@ class Simulation(Machine):
         return [SIMULATED]
 
     def command(self, words: Sequence[object], ranks: int, threads: int) -> list[object]:
-        return [self.program, "simulate", "--nodes", ranks, "--threads", threads, "--", *words]
+        boards = ["--nodes", ranks, "--threads", threads, *self.platform]
+        return [self.program, "simulate", *boards, "--", *words]
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"platform": " ".join(self.platform)}
 
 
 def machine_for(program: Path, sweep: Sweep, hosts: Path | None) -> Machine:
     if sweep.simulate and hosts:
         raise Refusal("a simulated sweep runs on this machine alone; leave out --hosts")
     if sweep.simulate:
-        return Simulation(program)
+        return Simulation(program, sweep)
     return Cluster(program, hosts, sweep.ranks_per_node) if hosts else Machine(program)

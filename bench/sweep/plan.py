@@ -52,6 +52,7 @@ class Sweep:
     timeout: float
     ranks_per_node: int
     simulate: bool
+    simulate_options: tuple[str, ...]
     quick: bool
     stack: Stack
 

@@ -42,7 +42,9 @@ def place(results: Results) -> str:
 def caution(results: Results) -> Iterator[Html]:
     sentences = []
     if results.simulated:
-        sentences.append("Every time here is simulated. No board was timed.")
+        sentences.append(
+            "Every time here is simulated, from an assumed speed of a core. No board was timed."
+        )
     elif not any(row.cost_basis == BOARDS for row in results.own):
         sentences.append("These times are not from NanoPi boards.")
     if crowded := sum(CROWDED in row.labels for row in results.own):
@@ -145,6 +147,7 @@ def method(results: Results) -> Iterator[Html]:
             "Hardware": listed("board", "processor", "architecture", "simd"),
             "Memory": f"{machine.get('memory_gb')} GB",
             "Nodes": ", ".join(f"{host} (cores: {cores})" for host, cores in nodes_of(results)),
+            "Simulator's options": listed("platform"),
             "Devices": ", ".join(sorted(devices)),
             "System": listed("system", "kernel"),
             "Versions": ", ".join(

@@ -105,7 +105,8 @@ class Runner:
 
     def run_own(self, job: Workload, point: Point) -> Run:
         job.output.unlink(missing_ok=True)
-        shared = ["--backend", point.backend, "--seed", point.problem.seed, "--json", "--quiet"]
+        shared = ["--seed", point.problem.seed, "--json", "--quiet"]
+        shared += ["--backend", point.backend] * (point.backend != "cpu")
         command = self.machine.command([*job.command(), *shared], point.ranks, point.threads)
         started = time.monotonic()
         report = parse_report(output_of(command, self.sweep.timeout, {}, self.progress.draw))

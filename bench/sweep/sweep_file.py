@@ -1,6 +1,7 @@
 """Reads a sweep from TOML, and refuses whatever it cannot take exactly as written."""
 
 import math
+import os
 import re
 import shlex
 import tomllib
@@ -28,6 +29,7 @@ SWEEP_KEYS = (
     "timeout",
     "ranks_per_node",
     "simulate",
+    "simulate_options",
     "stack",
     "experiment",
 )
@@ -177,8 +179,8 @@ def parse(path: Path) -> dict[str, Any]:
 
 def problems_of(app: str, table: Table, folder: Path) -> tuple[Problem, ...]:
     def file(value: Any) -> str:
-        path = (folder / Path(text(value)).expanduser()).absolute()
-        if not path.exists():
+        path = (folder / os.path.expanduser(text(value))).absolute()
+        if not os.path.exists(path):
             raise ValueError(f"{path} does not exist")
         return str(path)
 
@@ -283,6 +285,7 @@ def read_sweep(path: Path, quick: bool = False) -> Sweep:
         timeout=top.get("timeout", real(0.1, 7 * 86400), 900.0),
         ranks_per_node=top.get("ranks_per_node", whole(1, MOST_RANKS), 1),
         simulate=top.get("simulate", flag, False),
+        simulate_options=top.get("simulate_options", words, ()),
         quick=quick,
         stack=read_stack(top),
     )

@@ -1,8 +1,5 @@
 # `starling bench` is a Python package, which the program finds relative to itself.
-file(RELATIVE_PATH installed ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/starling)
-configure_file(installed_data.hpp.in installed_data.hpp)
 target_sources(starling PRIVATE commands.cpp)
-target_include_directories(starling PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/python/bench SYMBOLIC)

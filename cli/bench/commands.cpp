@@ -3,51 +3,33 @@
 #include "commands.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <map>
 
 #include <starling/error.hpp>
 
-#include "installed_data.hpp"
+#include "program_files.hpp"
 
 namespace starling {
 namespace {
 
-namespace fs = std::filesystem;
-
 // Debian's modules are installed for Debian's interpreter, whatever else is on the PATH.
 constexpr const char* system_python = "/usr/bin/python3";
 
-/// The folder that holds the package `bench`: in a build tree, or else in an installed one.
-fs::path package_folder(const fs::path& program) {
-  const fs::path built = program.parent_path() / "python";
-  if (fs::exists(built / "bench/sweep")) return built;
-  fs::path installed = (program.parent_path() / installed_data / "python").lexically_normal();
-  if (fs::exists(installed / "bench/sweep")) return installed;
-  throw Error(fmt::format("{} is missing; install Starling again", (installed / "bench").string()));
-}
-
 [[noreturn]] void become_sweep(const std::vector<std::string>& arguments) {
-  const fs::path program = fs::read_symlink("/proc/self/exe");
-  std::string path = package_folder(program);
+  const std::string program = std::filesystem::read_symlink("/proc/self/exe");
+  std::string path = python_folder();
   if (const char* given = std::getenv("PYTHONPATH")) path += fmt::format(":{}", given);
   setenv("PYTHONPATH", path.c_str(), 1);
 
   const char* chosen = std::getenv("STARLING_PYTHON");
   const std::string python = chosen != nullptr ? chosen : system_python;
   // -P keeps the working folder, where a user may well have a bench.py, off the module path.
-  std::vector<std::string> words{python, "-BPm", "bench.sweep", "--program=" + program.string()};
+  std::vector<std::string> words{python, "-BPm", "bench.sweep", "--program=" + program};
   words.insert(words.end(), arguments.begin(), arguments.end());
-  std::vector<char*> argv(words.size() + 1, nullptr);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  execvp(argv[0], argv.data());
-  throw Error(fmt::format("cannot run {}: {}; install python3, or name another in STARLING_PYTHON",
-                          python, std::strerror(errno)));
+  become(words, "install python3, or name another in STARLING_PYTHON");
 }
 
 class Bench final : public App {

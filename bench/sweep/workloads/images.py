@@ -97,6 +97,12 @@ class Stars(ImageWorkload):
     def answer(self, report: Report) -> str:
         return str(report["foreground_pixels"]) if self.adaptive else super().answer(report)
 
+    def is_greyed_by_codec(self) -> bool:
+        """The libraries of JPEG and PNG turn colour into grey by their own rules."""
+        with self.image.open("rb") as file:
+            coded = file.read(4).startswith((b"\xff\xd8", b"\x89PNG"))
+        return coded and next(pixels.strips_of(self.plain_copy)).shape[2] > 1
+
     @cached_property
     def true_count(self) -> int:
         block, offset = float(self.option("block", "59")), float(self.option("offset", "0"))
@@ -105,7 +111,7 @@ class Stars(ImageWorkload):
 
     def check(self, report: Report, backend: str) -> str:
         if self.adaptive:
-            if not pixels.is_plain(self.plain_copy, 8, 16):
+            if not pixels.is_plain(self.plain_copy, 8, 16) or self.is_greyed_by_codec():
                 return ""
             count = report["foreground_pixels"]
             require(count == self.true_count, f"it counts {count} pixels of {self.true_count}")
