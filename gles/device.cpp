@@ -11,7 +11,9 @@ class ContextDevice final : public GlesDevice {
   std::string name() const override { return "gles"; }
   const Renderer& renderer() const override { return context_.renderer(); }
   const Counts& counts() const override { return context_.counts(); }
-  bool supports(const Operation& operation) const override { return image::supports(operation); }
+  bool supports(const Operation& operation) const override {
+    return image::supports(context_, operation);
+  }
   void run(const Operation& operation) override {
     std::visit([](const auto& typed) { typed.check(); }, operation);
     image::run(context_, operation);

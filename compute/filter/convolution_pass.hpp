@@ -1,6 +1,6 @@
 #pragma once
 
-#include "filter/convolution_plan.hpp"
+#include "compute/convolution_plan.hpp"
 
 namespace starling {
 

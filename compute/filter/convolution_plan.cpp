@@ -1,4 +1,4 @@
-#include "filter/convolution_plan.hpp"
+#include "compute/convolution_plan.hpp"
 
 #include <cmath>
 #include <numeric>

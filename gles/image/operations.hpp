@@ -6,12 +6,10 @@
 
 namespace starling::gles::image {
 
-/// False for any operation that is not one on images.
-inline bool supports(const Operation& /*operation*/) {
-  return false;
-}
+/// False for any operation that is not one on images, or whose halo no texture can hold.
+bool supports(const Context& context, const Operation& operation);
 
 /// The operation is supported, and its shapes have been checked.
-inline void run(Context& /*context*/, const Operation& /*operation*/) {}
+void run(Context& context, const Operation& operation);
 
 }  // namespace starling::gles::image

@@ -1,5 +1,5 @@
 #include "compute/conformance.hpp"
-#include "filter/convolution_plan.hpp"
+#include "compute/convolution_plan.hpp"
 
 namespace starling {
 namespace {
