@@ -52,7 +52,7 @@ if [[ -n $layers ]]; then
   pivot_root . mnt
   hash -r
   umount --lazy /mnt
-  [[ ! -e /etc/ssh/ssh_host_ed25519_key ]] || /usr/sbin/sshd -E /var/log/sshd.log
+  [[ ! -e /etc/ssh/ssh_host_ed25519_key || ! -x /usr/sbin/sshd ]] || /usr/sbin/sshd -E /var/log/sshd.log
 else
   mount -t proc proc /proc
   mount -t tmpfs -o mode=755 run /run

@@ -60,7 +60,10 @@ class Cluster(AbstractContextManager["Cluster"]):
     With a `program`, the nodes have it as `starling` and root can run jobs across them; without,
     they are bare. The head sees `folder`, and all nodes see the folders in `everywhere`, at the
     same paths as here. `packages` are installed on every node. With `cores`, each node is held to
-    that many of this machine's. Raises Unavailable where this user may not make namespaces.
+    that many of this machine's. `architecture` has qemu emulate armhf or arm64. `minimal` nodes
+    have little but apt: no sshd and no Python.
+
+    Raises Unavailable where this user may not make namespaces.
     """
 
     def __init__(
@@ -76,6 +79,7 @@ class Cluster(AbstractContextManager["Cluster"]):
         mbit: float = 1000,
         cores: int | None = None,
         architecture: str | None = None,
+        minimal: bool = False,
     ) -> None:
         self._plan = Plan(
             nodes, stacks, memory_mb, mbit, cores,
@@ -84,6 +88,7 @@ class Cluster(AbstractContextManager["Cluster"]):
             everywhere=[os.path.realpath(path) for path in everywhere],
             packages=list(packages),
             architecture=architecture,
+            minimal=minimal,
         )
         self._plan.check()
         self.nodes = self._plan.names

@@ -14,12 +14,15 @@ from .system import call, require_tool, write
 
 # What a freshly flashed board has, as far as Starling cares.
 BARE = "openssh-server,python3,python3-apt,sudo,iproute2,iputils-ping,procps,netbase,mount"
+MINIMAL = "mount"
+# Nothing here outlasts a crash, and no init system is there to start a package's services.
+QUIET_DPKG = """echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/virtual
+printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d
+chmod +x /usr/sbin/policy-rc.d"""
 SET_UP = f"""
 useradd --create-home --shell /bin/bash --password '*' {ADMIN}
 echo '{ADMIN} ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/{ADMIN}
-echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/virtual
-printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d
-chmod +x /usr/sbin/policy-rc.d
+{QUIET_DPKG}
 rm -f /etc/ssh/ssh_host_* /etc/resolv.conf
 """
 INSTALL = """
@@ -41,13 +44,14 @@ class Images:
         self._network = network
         self._sources = sources
 
-    def layers(self, foreign: str | None, packages: Sequence[str]) -> list[Path]:
+    def layers(self, foreign: str | None, minimal: bool, packages: Sequence[str]) -> list[Path]:
         """Debian with at least those packages, the top layer first."""
         if foreign:
             self._emulate(foreign)
-        recipe = hashlib.sha256((BARE + SET_UP).encode()).hexdigest()[:8]
+        included, set_up = (MINIMAL, QUIET_DPKG) if minimal else (BARE, SET_UP)
+        recipe = hashlib.sha256((included + set_up).encode()).hexdigest()[:8]
         shelf = cache_folder() / "systems" / f"{RELEASE}-{foreign or 'native'}-{recipe}"
-        bare = self._cached(shelf / "bare", lambda: self._bootstrap(foreign))
+        bare = self._cached(shelf / "bare", lambda: self._bootstrap(foreign, included, set_up))
         if set(packages) <= installed_in(bare):
             return [bare]
         fitting = [layer for layer in shelf.glob("with-*/") if set(packages) <= installed_in(layer)]
@@ -69,18 +73,18 @@ class Images:
                 make().rename(path)
         return path
 
-    def _bootstrap(self, foreign: str | None) -> Path:
+    def _bootstrap(self, foreign: str | None, included: str, set_up: str) -> Path:
         require_tool("mmdebstrap", "mmdebstrap")
         root = self._scratch / "bare"
         options = [f"--architectures={foreign}", "--skip=check/qemu"] if foreign else []
         with Machine(self._scratch / "bootstrap", self._network) as machine:
             machine.run(
-                "mmdebstrap", "--mode=unshare", "--variant=apt", f"--include={BARE}", *options,
-                "--skip=cleanup/apt/lists", '--aptopt=Acquire::http::Proxy "DIRECT"',
+                "mmdebstrap", "--mode=unshare", "--variant=apt", f"--include={included}",
+                *options, "--skip=cleanup/apt/lists", '--aptopt=Acquire::http::Proxy "DIRECT"',
                 '--aptopt=Acquire::Languages "none"', "--dpkgopt=force-unsafe-io",
                 RELEASE, root, *self._sources,
             )
-            machine.run("chroot", root, "sh", "-ec", SET_UP)
+            machine.run("chroot", root, "sh", "-ec", set_up)
         return root
 
     def _install(self, packages: Sequence[str], bare: Path) -> Path:

@@ -49,7 +49,7 @@ class Keeper:
         sources = mirror.Mirror(self._network.listen(mirror.PORT), scratch).sources()
         packages = plan.packages + (files.packages_for(Path(plan.program)) if plan.program else [])
         images = Images(scratch, self._network.namespace(PC), sources)
-        layers = images.layers(plan.architecture, packages)
+        layers = images.layers(plan.architecture, plan.minimal, packages)
         files.furnish(plan, self.folder, sources)
         return [self.folder / "common", *layers]
 

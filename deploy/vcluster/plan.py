@@ -1,6 +1,7 @@
 """What a cluster is to consist of: its names, addresses and limits."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,6 +43,7 @@ class Plan:
     everywhere: list[str] = field(default_factory=list)
     packages: list[str] = field(default_factory=list)
     architecture: str | None = None
+    minimal: bool = False
 
     def check(self) -> None:
         if not 1 <= self.nodes <= MOST_NODES:
@@ -56,8 +58,11 @@ class Plan:
             raise ClusterError(f"a node can have from 1 to {cores} cores here, not {self.cores}")
         if self.program and not os.path.isfile(self.program):
             raise ClusterError(f"{self.program} is not a file; ./run build makes the program")
-        if self.program and self.architecture:
-            raise ClusterError("emulated nodes start bare; install a package on them")
+        if self.program and (self.architecture or self.minimal):
+            raise ClusterError("emulated and minimal nodes take no program; install a package")
+        for package in self.packages:
+            if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", package):
+                raise ClusterError(f"'{package}' is not the name of a Debian package")
         for folder in filter(None, [self.folder, *self.everywhere]):
             if not os.path.isdir(folder):
                 raise ClusterError(f"{folder} is not a folder")
