@@ -1,6 +1,7 @@
 """Tells which of the shader files under gles/ a program was made from."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from bench.harness import ROOT
@@ -20,6 +21,11 @@ def shipped() -> dict[str, list[str]]:
 
 def files_in(source: str) -> list[str]:
     return [name for name, parts in shipped().items() if all(part in source for part in parts)]
+
+
+def left_out(sources: Iterable[str]) -> set[str]:
+    """The files that are part of none of the sources."""
+    return set(shipped()).difference(*map(files_in, sources))
 
 
 def name_of(vertex: str, fragment: str) -> str:

@@ -9,7 +9,7 @@ namespace {
 
 /// Summing each pass apart also keeps the rounding error of a large kernel small.
 constexpr Index taps_a_pass = 16;
-constexpr Index instructions_a_tap = 700;
+constexpr Index instructions_a_tap = 500;
 
 /// The uniforms `taps` and `weights` of weighted_sum.frag.
 struct Uniforms {
@@ -41,8 +41,8 @@ Texture weighted_sum(Context& context, const Texture& image, std::vector<Tap> ta
                              [](const Tap& tap) { return std::bit_cast<int>(tap.weight); });
   }
   Texture total;
-  for (Index done = 0; done < std::ssize(taps); done += taps_a_pass) {
-    const Index count = std::min(taps_a_pass, std::ssize(taps) - done);
+  for (std::size_t done = 0; done < taps.size(); done += taps_a_pass) {
+    const Index count = std::min(taps_a_pass, narrow<Index>(taps.size() - done));
     const Uniforms uniforms(image, {&taps[done], narrow<std::size_t>(count)}, context.highp());
     const Texture& earlier = done == 0 ? image : total;
     // The short loop of highp is worth unrolling. The other is one long program for any count.

@@ -256,7 +256,9 @@ TEST_P(Images, RowsAndColumnsPastTheLargestTextureAreTiled) {
 
 TEST_P(Images, AGpuWithSmallTexturesTilesBothWaysAndDeclinesAHaloThatItCannotHold) {
   use_side(64);
-  check_every_operation(64, 87);
+  check_every_operation(64, 3);
+  check_every_operation(2, 87);
+  check_threshold(random_grid<Byte>(random, 70, 300, 0, 256), 59, 0);
   const Grid<Byte> image(65, 65, 0);
   Grid<Byte> mask(1, 1);
   EXPECT_FALSE(device->supports(MeanThreshold{image.view(), mask.view(), 65}));

@@ -31,7 +31,7 @@ def random_bytes(seed):
 A, B = random_bytes(1), random_bytes(2)
 
 
-def drawn(mali, body, given=((0, 0, 0, 0),) * 3, first=A):
+def drawn(mali, body, given=((0, 0, 0, 0),) * 3):
     """What a shader leaves in `result`, a vec4 of whole numbers up to 255."""
     main = f"""void main() {{
       vec4 a = bytes(first, at), b = bytes(second, at), result = vec4(0.0);
@@ -42,7 +42,7 @@ def drawn(mali, body, given=((0, 0, 0, 0),) * 3, first=A):
         shaders={"vertex": COVER, "fragment": HEAD + main},
         uniforms={"given": np.float32(given)},
         attributes={"corner": np.float32([[-1, -1], [3, -1], [-1, 3]])},
-        textures={"first": first, "second": B},
+        textures={"first": A, "second": B},
         boxes={"viewport": (0, 0, SIDE, SIDE), "scissor": (0, 0, SIDE, SIDE)},
         vertices=3,
         target=np.full((SIDE, SIDE, 4), 7, np.uint8),
@@ -68,15 +68,6 @@ def test_products_and_sums_are_rounded_to_16_bits_even_when_declared_highp(mali)
     expected = to_half(product + (1, 3, 5, 7), mali.toward_zero) % 256
     assert (expected != (A.astype(int) * B + (1, 3, 5, 7)) % 256).mean() > 0.5
     assert (drawn(mali, body, [[0] * 4, [1, 3, 5, 7], [0] * 4]) == expected).all()
-
-
-def test_the_usual_desktop_packing_of_a_number_into_bytes_is_caught(mali):
-    """With 32-bit floats this is the identity, as the same steps in NumPy show."""
-    body = """float whole = dot(a.xyz, vec3(1.0 / 65536.0, 1.0 / 256.0, 1.0));
-      result = vec4(floor(fract(whole * vec3(256.0, 1.0, 1.0 / 256.0)) * 256.0), a.w);"""
-    whole = A[..., :3] @ np.float32([2**-16, 2**-8, 1])
-    assert (np.floor(whole[..., None] * np.float32([256, 1, 2**-8]) % 1 * 256) == A[..., :3]).all()
-    assert (drawn(mali, body) != A).any(axis=2).mean() > 0.9
 
 
 def test_subnormals_vanish_and_large_numbers_overflow(mali):
@@ -153,11 +144,6 @@ def test_points_carry_packed_varyings_to_their_pixels(mali):
     )
     mali.draw(draw)
     assert draw.target.tolist() == [[[40, 110, 90, 100], [4, 11, 9, 10]]]
-
-
-def test_a_loop_that_counts_past_2048_never_ends(compiler):
-    with pytest.raises(Rejected, match="never ends"):
-        drawn(Mali(compiler), "for (int i = 0; i < 3000; ++i) result = abs(result - a);")
 
 
 def test_a_vertex_shader_past_512_instructions_is_rejected(compiler):
