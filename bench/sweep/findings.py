@@ -26,7 +26,7 @@ def curve_name(row: Row, rows: list[Row]) -> str:
     varied = [len({each.curve[part] for each in rows}) > 1 for part in range(1, 5)]
     varied[2] &= not row.is_peer
     name = ", ".join(name for name, varies in zip(names, varied) if varies)
-    return name or size or row.input or Path(row.app).name
+    return name or (size and start) or row.input or Path(row.app).name
 
 
 def noted(row: Row) -> str:
@@ -54,7 +54,7 @@ def headline(rows: list[Row]) -> str:
     noun, start = axis_noun(best), min(row.x for row in own if row.curve == best.curve)
     return (
         f"{best.speedup:.2f}× on {counted(best.x, noun)} against {start}, "
-        f"{best.efficiency:.0%} efficient, at {curve_name(best, own)}{noted(best)}"
+        f"{best.efficiency:.0%} efficient; {curve_name(best, own)}{noted(best)}"
     )
 
 

@@ -23,7 +23,8 @@ MEANINGS = {
 
 
 def labels_of(report: Report, backend: str) -> list[str]:
-    devices = set(report["ran_on"].values())
+    # The potentials serve the report of energy, which is not timed and is always the CPU's.
+    devices = {device for name, device in report["ran_on"].items() if name != "potentials"}
     accelerated = backend not in ("cpu", "auto")
     holds = {
         SIMULATED: report.get("simulated"),

@@ -19,6 +19,7 @@ from bench.sweep.workloads.workload import Report
 
 QUESTION_SECONDS = 120
 BOARD_CORES = 4
+TRIFLE = ("matmul", "--size", 1, "--json")  # a job that is run only for what its report tells
 
 
 def parse_report(text: str) -> Report:
@@ -81,7 +82,7 @@ class Machine:
     def __init__(self, program: Path) -> None:
         self.program = program
         # The program's default threads allow for a CPU quota, as well as for the affinity.
-        question = ["env", "-u", "OMP_NUM_THREADS", program, "matmul", "--size", 1, "--json"]
+        question = ["env", "-u", "OMP_NUM_THREADS", program, *TRIFLE]
         self.greeting = parse_report(output_of(question, QUESTION_SECONDS))
         self.nodes = [Node(platform.node(), self.greeting["threads"])]
         self.was_busy = not self.simulated and busy_share() > 0.4
@@ -191,7 +192,8 @@ class Simulation(Machine):
         super().__init__(program)
         self.platform = ["--stack-size", str(sweep.stack.nodes), *sweep.simulate_options]
         try:
-            output_of(self.command(["matmul", "--size", 1], 1, 1), QUESTION_SECONDS)
+            trial = [program, "simulate", "--nodes", 1, *self.platform, "--", *TRIFLE]
+            self.slowdown = parse_report(output_of(trial, QUESTION_SECONDS))["slowdown"]
         except RunFailed as failure:
             raise Refusal(f"cannot simulate: {failure}") from None
 
@@ -212,10 +214,13 @@ class Simulation(Machine):
 
     def command(self, words: Sequence[object], ranks: int, threads: int) -> list[object]:
         boards = ["--nodes", ranks, "--threads", threads, *self.platform]
+        # Each run would otherwise measure this machine again, and add that noise to its times.
+        if not any(word.startswith("--slowdown") for word in self.platform):
+            boards += ["--slowdown", self.slowdown]
         return [self.program, "simulate", *boards, "--", *words]
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"platform": " ".join(self.platform)}
+        return super().describe() | {"platform": " ".join(self.platform), "slowdown": self.slowdown}
 
 
 def machine_for(program: Path, sweep: Sweep, hosts: Path | None) -> Machine:

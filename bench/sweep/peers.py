@@ -112,7 +112,7 @@ class Peers:
         elif isinstance(job, Nbody) and ranks == threads == 1:
             if start := self.script("REBOUND", "rebound_steps.py", "rebound"):
                 command = [*start, job.bodies, job.steps, SOFTENING]
-                pairs = 1e9 * job.work({})
+                pairs = 1e6 * job.work({})
                 yield Peer("REBOUND", command, lambda speed: Reading(pairs / float(speed)))
         elif isinstance(job, Train) and ranks == 1 and job.option("optimizer", "adam") == "adam":
             if start := self.script("PyTorch", "pytorch_network.py", "torch", "safetensors"):

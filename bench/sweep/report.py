@@ -66,7 +66,7 @@ def card(number: int, rows: list[Row]) -> Html:
     own = [row for row in rows if row.times and not row.is_peer]
     if best := best_scaling(rows):
         large = f"{best.speedup:.2f}×"
-        small = f"speed-up on {counted(best.x, axis_noun(best))}, {best.efficiency:.0%} efficient"
+        small = f"speed-up on {counted(best.x, axis_noun(best))}\n{best.efficiency:.0%} efficient"
     elif own:
         best = max(own, key=lambda row: row.rate or 0)
         large, small = figure(best.rate or 0), f"{best.unit}/s at best"

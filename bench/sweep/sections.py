@@ -36,7 +36,10 @@ def chips(labels: Sequence[str]) -> Html:
 def description(rows: list[Row]) -> Html:
     first = rows[0]
     sizes = dict.fromkeys(size_text(row.app, row.base_size) for row in rows)
-    facts = ", ".join(filter(None, ["; ".join(sizes), first.input and f"on {first.input}"]))
+    growing = "and growing" * (first.scaling == "weak")
+    facts = ", ".join(
+        filter(None, ["; ".join(sizes), growing, first.input and f"on {first.input}"])
+    )
     checks = " and ".join(dict.fromkeys(row.checked_against for row in rows if row.checked_against))
     return tag(
         "p",

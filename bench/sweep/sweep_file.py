@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bench.sweep.errors import Refusal, hint_for
-from bench.sweep.plan import Experiment, Problem, Size, Stack, Sweep
+from bench.sweep.plan import Experiment, Problem, Stack, Sweep
 from bench.sweep.workloads import APPS, workload_of
 
 T = TypeVar("T")
@@ -155,6 +155,10 @@ class Table:
         except ValueError as error:
             raise Refusal(f"{self.place}: {key}: {error}") from None
 
+    def get_all(self, key: str, read: Callable[[Any], T], *defaults: T) -> tuple[T, ...]:
+        """One value or a list of them."""
+        return self.get(key, several(read), defaults)
+
 
 def parse(path: Path) -> dict[str, Any]:
     try:
@@ -199,8 +203,7 @@ def problems_of(app: str, table: Table, folder: Path) -> tuple[Problem, ...]:
         expect=table.get("expect", real(), None),
         tolerance=table.get("tolerance", real(0, 1), Problem.tolerance),
     )
-    usual: tuple[Size, ...] = (workload.usual_size(problem),)
-    sizes = table.get("size", several(workload.parse_size), usual)
+    sizes = table.get_all("size", workload.parse_size, workload.usual_size(problem))
     problems = tuple(replace(problem, size=size) for size in sizes)
     if conflict := workload.conflict(problems[0]):
         raise Refusal(f"{table.place}: {conflict}")
@@ -209,10 +212,10 @@ def problems_of(app: str, table: Table, folder: Path) -> tuple[Problem, ...]:
 
 def experiments_of(table: Table, folder: Path) -> Iterator[Experiment]:
     """One for each app and each kind of scaling that the table lists."""
-    apps: tuple[str, ...] = table.get("app", several(app_name), ())
+    apps = table.get_all("app", app_name)
     if not apps:
         raise Refusal(f'{table.place} names no app; add one, as in app = "matmul"')
-    scalings = table.get("scaling", several(one_of("strong", "weak")), ("strong",))
+    scalings = table.get_all("scaling", one_of("strong", "weak"), "strong")
     given_name = table.get("name", text, "")
     for app in apps:
         problems = problems_of(app, table, folder)
@@ -224,9 +227,9 @@ def experiments_of(table: Table, folder: Path) -> Iterator[Experiment]:
             yield Experiment(
                 name=f"{name}, {scaling} scaling" if len(scalings) > 1 else name,
                 problems=problems,
-                ranks=tuple(sorted(table.get("ranks", several(whole(1, MOST_RANKS)), ()))),
-                threads=tuple(sorted(table.get("threads", several(whole(1, 1024)), (1,)))),
-                backends=table.get("backend", several(backend), ("cpu",)),
+                ranks=tuple(sorted(table.get_all("ranks", whole(1, MOST_RANKS)))),
+                threads=tuple(sorted(table.get_all("threads", whole(1, 1024), 1))),
+                backends=table.get_all("backend", backend, "cpu"),
                 weak=scaling == "weak",
                 peers=table.get("peers", flag, True),
             )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bench.sweep.plan import Problem, Size
 from bench.sweep.workloads.workload import Report, Workload, require
 
+REPEATS = "2"  # the first product of a run also pays for touching its memory
 BLOCK_ELEMENTS = 1 << 20
 STEP = np.uint64(0x9E3779B97F4A7C15)
 
@@ -60,13 +61,22 @@ class Matmul(Workload):
         return self.folder / "product.npy"
 
     def arguments(self) -> list[object]:
-        return ["matmul", "--shape", self.size_text(self.shape), "--out", self.output]
+        repeats = [] if self.option("repeat") else ["--repeat", REPEATS]
+        return ["matmul", "--shape", self.size_text(self.shape), *repeats, "--out", self.output]
 
     def seconds(self, report: Report) -> float:
         return float(report["multiply_seconds"])
 
+    @classmethod
+    def conflict(cls, problem: Problem) -> str:
+        return (
+            ""
+            if cls(problem, Path()).option("repeat", "1").isdecimal()
+            else "--repeat takes digits"
+        )
+
     def passes(self, report: Report) -> int:
-        return int(float(self.option("repeat", "1")))
+        return int(self.option("repeat", REPEATS))
 
     def work(self, report: Report) -> float:
         return 2e-9 * math.prod(self.shape)
@@ -86,10 +96,14 @@ class Matmul(Workload):
             cx = np.concatenate([block.reshape(-1, n) @ x for block in blocks])
 
         # An element of C x is typically √(k n) / 3. Roundings to nearest add up as a random walk,
-        # while a GPU may round every sum the same way, and an NPU takes operands of 8 bits.
+        # while a GPU may round every sum the same way, and an NPU may take 16-bit operands.
         roundings = 16 * math.sqrt(k) + math.sqrt(n) * (kind == np.float64)
         share = np.finfo(kind).eps * (roundings if backend == "cpu" else roundings + 4 * k)
-        allowed = (0.05 if backend.startswith("npu") else share) * math.sqrt(k * n) / 3
+        allowed = (
+            (0.05 if backend.startswith("npu") or backend.endswith(":half") else share)
+            * math.sqrt(k * n)
+            / 3
+        )
         errors = np.abs(cx - abx)
         row = int(np.argmax(errors))
         require(

@@ -37,7 +37,7 @@ def accelerations(bodies: Array, chosen: NDArray[np.int_]) -> Array:
 class Nbody(Workload):
     title = "N-body"
     timed = "one step"
-    unit = "Gpair"
+    unit = "Mpair"
     reserved = ("plummer", "out", "dt", "softening", "gravity")
     size_phrase = "{} bodies"
     size_form = "a number of bodies"
@@ -78,13 +78,13 @@ class Nbody(Workload):
         return ["nbody", self.bodies, *steps, *physics, "--out", self.output]
 
     def seconds(self, report: Report) -> float:
-        return 1e9 * self.work(report) / float(report["pairs_per_second"])
+        return 1e6 * self.work(report) / float(report["pairs_per_second"])
 
     def passes(self, report: Report) -> int:
         return self.steps + int(report["integrator"] == "leapfrog")
 
     def work(self, report: Report) -> float:
-        return 1e-9 * self.problem.size[0] * (self.problem.size[0] - 1)
+        return 1e-6 * self.problem.size[0] * (self.problem.size[0] - 1)
 
     def check(self, report: Report, backend: str) -> str:
         first, last = (np.loadtxt(f, delimiter=",", skiprows=1) for f in (self.bodies, self.output))
