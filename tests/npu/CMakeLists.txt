@@ -1,1 +1,1 @@
-starling_folder_tests(npu starling_npu)
+starling_folder_tests(npu starling_npu conformance)

@@ -1,0 +1,179 @@
+"""The NPU model against published hardware timings, and the speed of its simulator.
+
+Each record of a whole matrix product in `npu_measurements.json` is turned into the flags of
+`starling npu gemm`, and its `modelled_us` is compared with the published time. The file is outside
+data, found in the `data` folder of STARLING_SHARED. The device files' constants were fitted to the
+records in FITTED alone. `python3 -m bench.npu` prints the comparison row by row.
+
+The speeds are wall-clock times of the whole process, the best of the repeats.
+"""
+
+import json
+import os
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bench.harness import ROOT, Bench, Row, Word, seconds_of
+
+SHARED = Path(os.environ.get("STARLING_SHARED", ROOT.parent / "shared"))
+MEASUREMENTS = "data/npu_measurements.json"
+DEVICES = ("phoenix", "ascend-a2")
+
+FITTED = {
+    "phoenix-gemm-int8-1024x1024x1024-b64x64x32-c2",
+    "phoenix-gemm-int8-2048x2048x2048-b64x64x32-c2",
+    "phoenix-gemm-int8-128x4096x4096-b16x64x32-c2",
+    "phoenix-gemm-int8-512x4096x4096-b64x64x32-c2",
+    "phoenix-gemm-int8-2048x2048x2048-b64x64x64-c2",
+    "phoenix-gemm-int8-512x4096x4096-b64x64x64-c2",
+    "phoenix-gemm-bf16-256x4096x4096-b32x64x32-c2",
+    "phoenix-gemm-bf16-2048x2048x2048-b64x64x64-c1",
+    "phoenix-gemm-bf16-2048x2048x2048-b128x32x64-c1",
+    "a2-mm8192-case0",
+    "a2-mm8192-case1",
+    "a2-splitk-off",
+    "a2-splitk-on",
+    "a2-constant-tiling-on",
+    "a2-constant-tiling-off",
+}
+
+OTHER_PART = "a 20-core part of unknown clock, on which a product takes over 3 times as long"
+LEFT_OUT = {
+    "a2-unit-flag-off": OTHER_PART,
+    "a2-unit-flag-on": OTHER_PART,
+    "a2-mixed-mode": "another design, in which vector cores drive the cube cores by messages",
+}
+
+Record = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    device: str
+    published_us: float
+    modelled_us: float
+
+    @property
+    def error(self) -> float:
+        return self.modelled_us / self.published_us - 1
+
+    @property
+    def role(self) -> str:
+        if self.name in LEFT_OUT:
+            return "left out"
+        return "fitted" if self.name in FITTED else "held out"
+
+
+def sides(shape: Record) -> str:
+    return f"{shape['m']}x{shape['k']}x{shape['n']}"
+
+
+def grid(given: Record) -> tuple[int, int]:
+    """The record's grid of cores; failing that, the squarest grid of as many."""
+    if "core_grid" in given:
+        return given["core_grid"][0], given["core_grid"][1]
+    cores = given["cores"] // given.get("split_k", 1)
+    if "per_core" in given:
+        rows = -(-given["m"] // given["per_core"]["m"])
+    else:
+        rows = max(side for side in range(1, cores + 1) if cores % side == 0 and side**2 <= cores)
+    return rows, cores // rows
+
+
+def flags(record: Record) -> list[Word]:
+    """What the record says of its design. The rest is left to the mapper."""
+    given = record["parameters"]
+    chosen = {
+        "--device": record["device"],
+        "--shape": sides(given),
+        "--type": given["type"],
+        "--cores": "{}x{}".format(*grid(given)),
+        "--block": sides(given["block"]) if "block" in given else None,
+        "--split-k": given.get("split_k"),
+        "--load-depth": 1 if given.get("template") == "norm" else given.get("blocks_per_load_a"),
+        "--c-buffers": given.get("c_buffers"),
+    }
+    return [word for flag, value in chosen.items() if value is not None for word in (flag, value)]
+
+
+def published_us(record: Record) -> float:
+    given = record["parameters"]
+    if record["unit"] == "GOP/s":
+        return float(2e-3 * given["m"] * given["k"] * given["n"] / record["value"])
+    return float(record["value"])
+
+
+def comparisons(shared: Path, report: Callable[..., Record]) -> list[Comparison]:
+    """`report` runs starling with its arguments, and gives the JSON object."""
+    records = json.loads((shared / MEASUREMENTS).read_text())["measurements"]
+    return [
+        Comparison(
+            record["id"],
+            record["device"],
+            published_us(record),
+            report("npu", "gemm", *flags(record), "--timing-only")["modelled_us"],
+        )
+        for record in records
+        if record["workload"] == "gemm" and record["kind"] == "hardware"
+    ]
+
+
+def accuracy(rows: Sequence[Comparison], device: str) -> Iterator[Row]:
+    for what, roles in {
+        "fitted and held out": ("fitted", "held out"),
+        "held out alone": ("held out",),
+        "with those left out": ("fitted", "held out", "left out"),
+    }.items():
+        chosen = [row for row in rows if row.device == device and row.role in roles]
+        if "left out" in roles and all(row.role != "left out" for row in chosen):
+            continue
+        errors = [abs(row.error) for row in chosen]
+        median, worst = statistics.median(errors), max(errors)
+        yield Row(
+            f"Modelled time of {len(errors)} products on `{device}`, {what}",
+            f"median error {median:.1%}, worst {worst:.1%}",
+            "published hardware timings",
+            f"{'within' if median <= 0.15 and worst <= 0.35 else 'beyond'} 15% and 35%",
+        )
+
+
+def speed(bench: Bench, what: str, command: Sequence[Word], target: float) -> Row:
+    (seconds,) = bench.side_by_side(partial(seconds_of, command))
+    return Row(what, f"{seconds:.2f} s", "", f"{'within' if seconds <= target else 'over'} {target} s")
+
+
+def compare(bench: Bench) -> Iterator[Row]:
+    if (SHARED / MEASUREMENTS).exists():
+        rows = comparisons(SHARED, bench.report)
+        for device in DEVICES:
+            yield from accuracy(rows, device)
+    else:
+        yield Row("Modelled times", "", "", f"skipped: STARLING_SHARED lacks {MEASUREMENTS}")
+
+    example = bench.build / "examples/npu-nbody/npu-nbody"
+    yield speed(bench, "One step of the 400-tile N-body design, with real data", [example], 2)
+    bodies = ("--plummer", 12_800, "--steps", 1, "--integrator", "euler", "--precision", "single")
+    step = bench.starling("nbody", *bodies, "--backend", "npu:vc1902", "--quiet")
+    yield speed(bench, "The same through `nbody --backend npu:vc1902`", step, 2)
+    for device, kind in (("phoenix", "bf16"), ("vc1902", "fp32"), ("ascend-a2", "fp16")):
+        product = ("--device", device, "--shape", "8192x8192x8192", "--type", kind)
+        command = bench.starling("npu", "gemm", *product, "--timing-only")
+        yield speed(bench, f"Timing alone for 8192³ in {kind} on `{device}`", command, 10)
+
+
+def main() -> None:
+    bench = Bench(ROOT / "build", ROOT / "build", ROOT / "build", repeats=1)
+    print("| record | published, µs | modelled, µs | error | use |\n|---|--:|--:|--:|---|")
+    for row in comparisons(SHARED, bench.report):
+        times = f"{row.published_us:,.1f} | {row.modelled_us:,.1f} | {row.error:+.0%}"
+        use = f"left out: {LEFT_OUT[row.name]}" if row.name in LEFT_OUT else row.role
+        print(f"| `{row.name.removeprefix('phoenix-gemm-')}` | {times} | {use} |")
+
+
+if __name__ == "__main__":
+    main()
