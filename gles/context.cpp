@@ -64,6 +64,7 @@ Context::Context(const Settings& settings) : settings_(settings), egl_(EglContex
   enter();
   GLint side = 0;
   gl().GetIntegerv(GL_MAX_TEXTURE_SIZE, &side);
+  gl().GetIntegerv(GL_MAX_VERTEX_UNIFORM_VECTORS, &vertex_uniforms_);
   settings_.side = std::min<Index>(settings_.side, std::bit_floor(narrow<unsigned>(side)));
   GLuint framebuffer = 0;
   gl().GenFramebuffers(1, &framebuffer);
@@ -72,13 +73,7 @@ Context::Context(const Settings& settings) : settings_(settings), egl_(EglContex
   gl().Enable(GL_SCISSOR_TEST);
 
   renderer_ = {egl_->renderer, egl_->software};
-  const int bits = renderer_.fragment_bits = measure_fragment_bits();
-  const auto asked = settings.precision ? settings.precision : precision_from_environment();
-  renderer_.precision = asked.value_or(bits >= single_bits ? Precision::high : Precision::medium);
-  if (const int needed = highp() ? single_bits : half_bits; bits < needed) {
-    throw Error(fmt::format("{} computes with {} bits, and {} precision needs {}", renderer_.name,
-                            bits, highp() ? "high" : "medium", needed));
-  }
+  choose_precision(settings.precision ? settings.precision : precision_from_environment());
   counts_ = {};
 }
 
@@ -88,17 +83,24 @@ Gl& Context::gl() {
   return egl_->gl;
 }
 
-int Context::measure_fragment_bits() {
+void Context::choose_precision(std::optional<Precision> asked) {
   const Texture target = texture(1, 1);
   draw({.shader = {"shaders/precision.frag"},
         .target = &target,
         .rows = {0, 1},
         .columns = {0, 1},
         .uniforms = {{"ones", {1, 1, 1}}},
-        .instructions = 200});
-  std::uint8_t bits = 0;
-  read(target, {&bits, 1, 1});
-  return bits;
+        .instructions = 3000});
+  std::array<std::uint8_t, 2> found{};
+  read(target, {found.data(), 1, 2});
+  const auto [bits, sound] = found;
+  const bool has_high = bits >= single_bits && sound != 0;
+  renderer_.fragment_bits = bits;
+  renderer_.precision = asked.value_or(has_high ? Precision::high : Precision::medium);
+  if (highp() ? !has_high : bits < half_bits) {
+    throw Error(fmt::format("{} has {}-bit significands, and cannot compute in {} precision",
+                            renderer_.name, bits, highp() ? "high" : "medium"));
+  }
 }
 
 void Context::enter() {

@@ -89,6 +89,8 @@ class Context {
   bool highp() const { return renderer_.precision == Precision::high; }
   /// The longest side of a texture here: a power of two, at most `largest_side`.
   Index side() const { return settings_.side; }
+  /// The vectors of uniforms that a vertex shader may have: at least 128.
+  Index vertex_uniforms() const { return vertex_uniforms_; }
   const Counts& counts() const { return counts_; }
 
   /// A texture whose contents are undefined.
@@ -120,12 +122,13 @@ class Context {
   void draw_rectangle(const Draw& draw);
   void draw_points(const Draw& draw);
   void submit(unsigned primitive, View<const float> vertices);
-  int measure_fragment_bits();
+  void choose_precision(std::optional<Precision> asked);
 
   Settings settings_;
   std::unique_ptr<EglContext> egl_;
   std::map<std::pair<Shader, Index>, std::unique_ptr<Program>> programs_;
   Renderer renderer_;
+  int vertex_uniforms_ = 0;
   Counts counts_;
   Grid<std::uint8_t> staging_;
 };

@@ -32,8 +32,9 @@ ProgramSource source_of(const Shader& shader, bool highp, Index coordinates) {
   for (const auto& [name, value] : shader.defines) {
     head += fmt::format("#define {} {}\n", name, value);
   }
-  return {head + shader_text(shader.vertex), head + shader_text("shaders/prelude.glsl") +
-                                                 shader.generated + shader_text(shader.fragment)};
+  return {
+      head + shader.generated_vertex + shader_text(shader.vertex),
+      head + shader_text("shaders/prelude.glsl") + shader.generated + shader_text(shader.fragment)};
 }
 
 }  // namespace starling::gles

@@ -29,6 +29,7 @@ struct Shader {
   /// GLSL that is made at run time, and goes between the prelude and the file.
   std::string generated;
   std::string vertex = "shaders/rectangle.vert";
+  std::string generated_vertex;  ///< Goes before the vertex shader's file.
 
   auto operator<=>(const Shader&) const = default;
 };

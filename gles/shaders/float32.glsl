@@ -57,15 +57,23 @@ vec4 f32_carry(vec4 limbs) {
   return limbs;
 }
 
-// Divides by 2^bits, for bits from 0 to 31. `lost` grows if a bit that is set falls out.
+// Divides by 2^bits, for bits from 0 to 31. `lost` grows if a bit that is set falls out. The shift
+// within bytes is at least 1 if it can be, so that w may have 9 bits.
 vec4 f32_shift_right(vec4 limbs, float bits, inout float lost) {
-  vec2 steps = fract(bits * vec2(1.0 / 8.0, 1.0 / 16.0));
-  limbs *= f32_two_to(8.0 - steps.x * 8.0) * (1.0 / 256.0);
+  vec3 dropped = step(vec3(9.0, 17.0, 25.0), vec3(bits));
+  float bytes = dot(dropped, vec3(1.0));
+  limbs *= f32_two_to(bytes * 8.0 + (8.0 - bits)) * (1.0 / 256.0);
   vec4 spill = fract(limbs);
   limbs = floor(limbs) + spill.yzww * (f32_xyz * 256.0);
-  lost += spill.x + dot(limbs.xyz, step(vec3(8.0, 16.0, 24.0), vec3(bits)));
-  limbs = bits >= 16.0 ? limbs.zwww * f32_xy : limbs;
-  return steps.y >= 0.5 ? limbs.yzww * f32_xyz : limbs;
+  lost += spill.x + dot(limbs.xyz, dropped);
+  limbs = bytes >= 2.0 ? limbs.zwww * f32_xy : limbs;
+  return fract(bytes * 0.5) > 0.0 ? limbs.yzww * f32_xyz : limbs;
+}
+
+// Multiplies by 2^bits, for bits from 0 to 8. Nothing may fall out of w.
+vec4 f32_shift_left(vec4 limbs, float bits) {
+  limbs *= f32_two_to(bits) * (1.0 / 256.0);
+  return fract(limbs) * 256.0 + floor(limbs).wxyz;
 }
 
 // `field` is the biased exponent less one, to which the leading bit of w adds. A subnormal has
@@ -108,8 +116,7 @@ vec4 f32_add_limbs(vec4 a, vec4 b) {
     field += 1.0;
   } else {
     float bits = min(8.0 - f32_bit_length(sum.w), field);
-    sum *= f32_two_to(bits) * (1.0 / 256.0);
-    sum = fract(sum) * 256.0 + floor(sum).wxyz;
+    sum = f32_shift_left(sum, bits);
     field -= bits;
   }
 
@@ -122,11 +129,10 @@ vec4 f32_add_limbs(vec4 a, vec4 b) {
 
 // One row of a long multiplication in nibbles: adds a significand times a byte to the columns.
 vec4 f32_add_row(vec4 columns, vec4 lows, vec4 highs, float low, float high) {
-  vec4 between = lows * high + highs * low;
-  vec4 above = floor(between * (1.0 / 16.0));
+  vec4 between = (lows * high + highs * low) * (1.0 / 16.0);
   columns += lows * low;
-  columns += (highs * high + above).wxyz;
-  return columns + (between - above * 16.0) * 16.0;
+  columns += (highs * high + floor(between)).wxyz;
+  return columns + fract(between) * 256.0;
 }
 
 vec4 f32_drop_column(vec4 columns, inout float lost) {
@@ -169,9 +175,7 @@ vec4 f32_mul_limbs(vec4 a, vec4 b) {
              negative * vec4(0.0, 0.0, 0.0, 128.0);
   } else {
     float bit_length = f32_bit_length(small.z);
-    small *= f32_two_to(9.0 - bit_length);
-    vec4 carries = floor(small * (f32_xy / 256.0));
-    small = (small - carries * 256.0) + carries.wxyz;
+    small = f32_shift_left(small, 9.0 - bit_length) + vec4(0.0, 0.0, 256.0, -1.0);
     field += bit_length;
 
     float lost = 0.0;

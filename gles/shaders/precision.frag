@@ -11,5 +11,16 @@ void main() {
     if (sum > ones.z) bits += 1.0;
     small *= 0.5;
   }
-  gl_FragColor = color_of(vec4(bits));
+
+  // The 32-bit path also needs sums rounded to nearest, and exact powers of two from exp2.
+  PRECISE float nudged = first + small * 1.5;
+  bool sound = nudged > ones.z;
+  PRECISE vec2 powers = ones.xx;
+  PRECISE vec2 exponents = ones.yy - ones.zz;
+  for (int i = 0; i < 126; ++i) {
+    powers *= vec2(2.0, 0.5);
+    exponents += vec2(1.0, -1.0);
+    if (exp2(exponents) != powers) sound = false;
+  }
+  gl_FragColor = color_of(vec4(bits, float(sound), 0.0, 0.0));
 }

@@ -96,7 +96,7 @@ TEST_P(Conformance, MatrixProductIgnoresNansLeftInItsResult) {
 }
 
 template <class T>
-void expect_same_bits_when_cut(Device& device, Random& random) {
+void expect_same_bits_when_cut(Device& device, Random& random, bool cuts_k) {
   const auto example = any_example<T>(random);
   Grid<T> whole = copy_of(example.c);
   Grid<T> pieces = copy_of(example.c);
@@ -111,7 +111,7 @@ void expect_same_bits_when_cut(Device& device, Random& random) {
   omp_set_num_threads(static_cast<int>(between(random, 1, 4)));
   for (const Range rows : cut(example.rows)) {
     for (const Range columns : cut(example.columns)) {
-      const auto [first, second] = cut(example.ks);
+      const auto [first, second] = cuts_k ? cut(example.ks) : std::array{example.ks, Range{}};
       device.run(example.part(pieces, rows, first, columns, false));
       device.run(example.part(pieces, rows, second, columns, true));
     }
@@ -121,8 +121,8 @@ void expect_same_bits_when_cut(Device& device, Random& random) {
 
 TEST_P(Conformance, MatrixProductHasTheSameBitsHoweverItIsCut) {
   for_all(20, [&](Random& random) {
-    expect_same_bits_when_cut<float>(*device, random);
-    expect_same_bits_when_cut<double>(*device, random);
+    expect_same_bits_when_cut<float>(*device, random, GetParam().chains_along_k);
+    expect_same_bits_when_cut<double>(*device, random, GetParam().chains_along_k);
   });
 }
 

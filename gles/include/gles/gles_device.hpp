@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,10 @@ struct Settings {
   Index side = largest_side;
   /// The Mali instructions in one job: 67 ms on one processor at 300 MHz. The kernel allows 500.
   Index job_instructions = 20'000'000;
+  /// The memory for operands of products that are kept on the GPU.
+  Index resident_bytes = Index{64} << 20;
+  /// Told, once, that work in double precision is left to the CPU.
+  std::function<void(const std::string&)> warn = [](const std::string& /*message*/) {};
 };
 
 /// What draws.
@@ -45,10 +50,19 @@ struct Counts {
   Index reads = 0;
 };
 
+/// The sums that make up the elements of matrix products, one for each 512 terms.
+struct ProductSums {
+  Index all = 0;
+  /// Those that the CPU computed again, because their terms were not finite or lay too far apart in
+  /// size for the GPU.
+  Index on_cpu = 0;
+};
+
 class GlesDevice : public Device {
  public:
   virtual const Renderer& renderer() const = 0;
   virtual const Counts& counts() const = 0;
+  virtual const ProductSums& product_sums() const = 0;
 };
 
 /// Throws Error, with the cause and the remedy, on a node without OpenGL ES.
