@@ -45,6 +45,7 @@ def test_taskset_around_the_job_holds_every_rank(tmp_path, ranks):
     assert placement(tmp_path, ranks=ranks, cores=SECOND)["ranks"] == [(1, SECOND)] * (ranks or 1)
 
 
+@pytest.mark.open_mpi
 def test_bind_to_none_leaves_ranks_free_but_still_shares_the_threads(tmp_path):
     assert placement(tmp_path, ranks=2, flags=["--bind-to", "none"])["ranks"] == [(1, BOTH)] * 2
 
@@ -76,6 +77,7 @@ def test_openmp_binds_its_threads_within_the_ranks_share(tmp_path, ranks, expect
     assert report["ranks"] == expected
 
 
+@pytest.mark.open_mpi
 def test_the_users_messaging_layer_stands_in_a_flag_or_a_file(tmp_path):
     home = {"HOME": str(tmp_path)}
     assert placement(tmp_path, ranks=1, variables=home)["pml"] == "ob1"

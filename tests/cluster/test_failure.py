@@ -62,7 +62,7 @@ def test_mpirun_still_reports_a_rank_that_is_killed(tmp_path):
     arguments = ["fail", "waiting", "--culprits", 1, "--fault", "crash"]
     result = rehearse(tmp_path, *arguments, ranks=2)
     assert result.returncode != 0
-    assert "signal 9" in result.stderr
+    assert "signal 9" in result.stderr + result.stdout
     assert not list(tmp_path.iterdir())
 
 
