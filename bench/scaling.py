@@ -2,7 +2,7 @@
 
 Each node keeps the same share as nodes are added: a block of C of one size for `matmul` (so n grows
 as the root of the nodes, at constant memory), as many pairs for `nbody`, and as many pixels for
-`stars`. Efficiency is the rate on N nodes over N times the rate on
+`stars` (128 million, a quarter of the reference mosaic). Efficiency is the rate on N nodes over N times the rate on
 one. The rate is `gflops`, `pairs_per_second`, or work over the whole run's seconds. The image is a
 local copy on every node, already known to equal the head's.
 
@@ -24,6 +24,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import tifffile
+
 from deploy.vcluster import Cluster
 
 from .harness import Bench, Command, Row, Word
@@ -31,13 +33,26 @@ from .harness import Bench, Command, Row, Word
 NODES = [int(word) for word in os.environ.get("STARLING_NODES", "4,16,64").split(",")]
 BLOCK = 1500
 BODIES = 16384
-SKY_WIDTH, SKY_ROWS = 4096, 8192
+SKY_WIDTH, SKY_ROWS = 40_000, 3200
 LINK_MBITS = 200
 Report = dict[str, Any]
 
 
 def simulate(bench: Bench, nodes: int, *command: Word, options: Command = ()) -> Report:
     return bench.report("simulate", "--nodes", nodes, *options, "--", *command)
+
+
+def write_tall_sky(bench: Bench, path: Path, shares: int) -> None:
+    """One share of sky, whose strips the file lists over and over, so that it stays small."""
+    share = bench.data / "sky-share.tif"
+    if not share.exists():
+        bench.report("sky", share, "--width", SKY_WIDTH, "--height", SKY_ROWS, "--depth", 8)
+    tifffile.imwrite(path, tifffile.imread(share), rowsperstrip=16)
+    with tifffile.TiffFile(path, mode="r+b") as file:
+        tags = file.pages[0].tags
+        for name in ("StripOffsets", "StripByteCounts"):
+            tags[name].overwrite(tags[name].value * shares)
+        tags["ImageLength"].overwrite(SKY_ROWS * shares)
 
 
 class Stacks:
@@ -62,14 +77,13 @@ class Stacks:
         return float(self.run(nodes, *command, "--steps", 1)["pairs_per_second"])
 
     def stars(self, nodes: int, method: str) -> float:
-        rows = SKY_ROWS * nodes
-        sky = self.bench.data / f"sky-{SKY_WIDTH}x{rows}.tif"
+        sky = self.bench.data / f"sky-{nodes}-shares.tif"
         if not sky.exists():
-            self.bench.report("sky", sky, "--width", SKY_WIDTH, "--height", rows)
+            write_tall_sky(self.bench, sky, nodes)
             time.sleep(3)  # The checksum of a file is not kept while it may still change.
         command = ("stars", sky, "--route", "local", "--method", method)
         self.run(2, *command, "--region", "0,0,64,64")
-        return rows / float(self.run(nodes, *command)["seconds"])
+        return nodes / float(self.run(nodes, *command)["seconds"])
 
     def efficiencies(self, what: str, rate: Callable[[int], float]) -> Iterator[Row]:
         alone = max(rate(1) for _ in range(self.bench.repeats))

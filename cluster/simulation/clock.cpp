@@ -19,6 +19,16 @@ double processor_seconds() {
   return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 
+/// Reading the processor's time takes some too, which is not the app's.
+double reading_seconds() {
+  double least = 1;
+  for (int trial = 0; trial < 20; ++trial) {
+    const double before = processor_seconds();
+    least = std::min(least, processor_seconds() - before);
+  }
+  return least;
+}
+
 /// How many times longer a simulated core takes than a real one. `starling simulate` sets it.
 double slowdown() {
   const char* text = std::getenv("STARLING_SLOWDOWN");
@@ -36,6 +46,7 @@ PlayedThread main_thread;
 PlayedThread background_thread;
 PlayedThread* playing = &main_thread;
 double counted_until = 0;
+const double cost_of_reading = reading_seconds();
 
 }  // namespace
 
@@ -45,7 +56,8 @@ std::optional<double> simulated_slowdown() {
 
 double seconds_now() {
   const double used = processor_seconds();
-  if (counted_until > 0) playing->time += (used - counted_until) * playing->scale;
+  const double worked = counted_until > 0 ? used - counted_until - cost_of_reading : 0;
+  playing->time += std::max(worked, 0.0) * playing->scale;
   counted_until = used;
   return playing->time;
 }
