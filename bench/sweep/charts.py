@@ -157,7 +157,7 @@ def scaling(curves: Curves) -> str:
     time, speedup, efficiency = drawing.subplots(1, 3)
     ideal = {"color": GREY, "linestyle": "--", "linewidth": 1.6, "zorder": 1}
 
-    title = f"Time of {rows[0].timed}"
+    title = "Time" if any(MODELLED in row.labels for row in rows) else f"Time of {rows[0].timed}"
     draw_curves(time, title, curves, lambda row: (row.seconds or 0, min(row.times), max(row.times)))
     if max(max(row.times) for row in rows) > 8 * min(min(row.times) for row in rows):
         use_log_values(time, tick_seconds)
@@ -180,7 +180,7 @@ def scaling(curves: Curves) -> str:
     return as_svg(drawing, [*curve_legend(curves), Line2D([], [], label="ideal", **ideal)], rows)
 
 
-def time_split(curves: Curves) -> str:
+def time_split(curves: Curves, name_of: Callable[[Row], str] | None = None) -> str:
     """A panel for each curve, with a bar for each point that is as long as its whole run."""
     across = 2 if len(curves) == 4 else min(3, len(curves))
     down, most_bars = math.ceil(len(curves) / across), max(map(len, curves.values()))
@@ -193,8 +193,10 @@ def time_split(curves: Curves) -> str:
             bars = axes.barh(places, widths, 0.72, ends, color=PHASE_STYLES[phase][1])
             ends = [end + width for end, width in zip(ends, widths)]
         axes.bar_label(bars, list(map(seconds_text, ends)), padding=5)
-        axes.set_yticks(places, [f"{row.x}{'*' * (CROWDED in row.labels)}" for row in curve])
-        axes.set(title=short(name, 96 // across), ylabel=x_label(all_of(curves)), xticks=[])
+        names = [short(name_of(row)) if name_of else str(row.x) for row in curve]
+        axes.set_yticks(places, [n + "*" * (CROWDED in r.labels) for n, r in zip(names, curve)])
+        axes.set_ylabel("" if name_of else x_label(all_of(curves)))
+        axes.set(title=short(name, 96 // across), xticks=[])
         axes.set(xlim=(0, max(ends) * (1 + 0.11 * across)), ylim=(most_bars - 0.5, -0.5))
         axes.spines["bottom"].set_visible(False)
     legend = [Patch(color=color, label=name) for name, color in PHASE_STYLES.values()]

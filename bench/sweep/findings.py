@@ -40,13 +40,18 @@ def best_scaling(rows: list[Row]) -> Row | None:
     return max(grown, key=lambda row: (CROWDED not in row.labels, row.speedup)) if grown else None
 
 
+def fastest(rows: list[Row]) -> Row:
+    """Points whose times need no label come first."""
+    return max(rows, key=lambda row: (not row.labels, row.rate))
+
+
 def headline(rows: list[Row]) -> str:
     own = [row for row in rows if row.times and not row.is_peer]
     if not own:
         return "no point gave a time"
     best = best_scaling(rows)
     if not best:
-        best = max(own, key=lambda row: row.rate or 0)
+        best = fastest(own)
         speed = f"{seconds_text(best.seconds or 0)} for {best.timed}"
         return (
             f"{speed}, {figure(best.rate or 0)} {best.unit}/s, {curve_name(best, own)}{noted(best)}"

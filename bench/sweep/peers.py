@@ -42,7 +42,7 @@ def read_json(text: str) -> Reading:
 
 def read_blas(text: str) -> Reading:
     seconds, kernel = text.split()
-    return Reading(float(seconds), version=f"on OpenBLAS's {kernel} kernel")
+    return Reading(float(seconds), version=f"({kernel} kernel)")
 
 
 def read_pytorch(text: str) -> Reading:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.sweep import charts, sections
-from bench.sweep.findings import axis_noun, best_scaling, curve_name
+from bench.sweep.findings import axis_noun, best_scaling, curve_name, fastest
 from bench.sweep.labels import CROWDED, MEANINGS
 from bench.sweep.markup import Html, definitions, picture, table, tag
 from bench.sweep.results import BOARDS, Results, Row, grouped
@@ -68,8 +68,8 @@ def card(number: int, rows: list[Row]) -> Html:
         large = f"{best.speedup:.2f}×"
         small = f"speed-up on {counted(best.x, axis_noun(best))}\n{best.efficiency:.0%} efficient"
     elif own:
-        best = max(own, key=lambda row: row.rate or 0)
-        large, small = figure(best.rate or 0), f"{best.unit}/s at best"
+        best = fastest(own)
+        large, small = figure(best.rate or 0), f"{best.unit}/s"
     else:
         large, small = "—", "no point gave a time"
     detail = [tag("small", curve_name(best, own), " ", chips(best.labels))] if best else []
@@ -83,7 +83,7 @@ def tally(results: Results) -> Html:
     bad = [f"{n} {words.get(status, status)}" for status, n in counts.items() if status != "ok"]
     lines = [
         tag("b", "Answers"),
-        tag("strong", f"{counts['ok']} of {total}"),
+        tag("strong", f"{counts['ok']}/{total}"),
         tag("span", "points passed their checks"),
         tag("small", ", ".join(bad)),
     ]

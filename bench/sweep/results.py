@@ -156,7 +156,7 @@ def row_of(point: Point, runs: list[Run], machine: Machine, work: float) -> Row:
         labels=list(dict.fromkeys(labels)),
         work=work,
         unit=job.unit,
-        timed=job.timed,
+        timed=f"the NPU's part of {job.timed}" if MODELLED in labels else job.timed,
         # A stack has no NPU, so its watts and its price say nothing of one.
         cost_basis="" if MODELLED in labels else SIMULATED_BOARDS if machine.simulated else basis,
         answer=first.answer,

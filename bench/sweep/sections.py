@@ -76,8 +76,14 @@ def time_split(own: list[Row]) -> Iterator[Html]:
         yield tag("h3", "Where the time goes")
         scope = "A bar is the whole run with its input and output, averaged over the ranks."
         yield tag("p", f"{scope} {greatest_loss(split)}")
-        for some in in_figures(curves_of(split, 1), 6):
-            yield picture(charts.time_split(some), f"The time split. {greatest_loss(split)}")
+        if curves_of(split):
+            figures = map(charts.time_split, in_figures(curves_of(split, 1), 6))
+            yield from (picture(svg, greatest_loss(split)) for svg in figures)
+            return
+        for some in in_figures(curves_of(split, 1), 24):
+            panel = {"": [row for curve in some.values() for row in curve]}
+            svg = charts.time_split(panel, lambda row: curve_name(row, split))
+            yield picture(svg, greatest_loss(split))
 
 
 def contender(row: Row, several_backends: bool) -> str:
@@ -86,7 +92,7 @@ def contender(row: Row, several_backends: bool) -> str:
 
 def side_by_side(timed: list[Row]) -> Iterator[Html]:
     """Backends and peers at the points that they share, or every point if there is no curve."""
-    groups = grouped(timed, setting_text)
+    groups = grouped(sorted(timed, key=lambda row: row.is_peer), setting_text)
     has_curves = bool(curves_of([row for row in timed if not row.is_peer]))
     groups = {name: rows for name, rows in groups.items() if len(rows) > 1 or not has_curves}
     if not groups:
@@ -134,12 +140,24 @@ def economy(own: list[Row], stack: Stack) -> Iterator[Html]:
     caveat = {
         BOARDS: "",
         HYPOTHETICAL: "This run was not on boards. Each rank is charged as one board though it ran "
-        "at this machine's speed, so trust the shapes and not the heights.",
+        "at this machine's speed, so the figures compare only with each other.",
     }.get(basis, "The speeds are simulated.")
     yield tag("h3", "Work per joule and per dollar")
     yield tag("p", f"From a stack's stated figures, {stated}; no power was measured. {caveat}")
     note = f"stated: {stated}" + " · not run on boards" * (basis == HYPOTHETICAL)
     curves = curves_of(priced, 1)
+    if not curves_of(priced):
+        cells = [
+            (
+                name,
+                figure(row.work_per_joule or 0),
+                figure(row.rate_per_dollar or 0),
+                chips(row.labels),
+            )
+            for name, (row,) in curves.items()
+        ]
+        yield table(("", f"{unit}/J", f"{unit}/s per $", ""), cells, range(1, 3))
+        return
     for some in in_figures(curves, len(charts.COLORS)):
         yield picture(charts.economy(some, note), "Work per joule, and speed per dollar")
     if basis != HYPOTHETICAL and (lines := list(more_stacks(curves, stack))):

@@ -152,6 +152,18 @@ def test_without_an_oracle_a_point_must_agree_with_the_others(starling):
     assert (first["checked_against"], second["status"]) == ("the other points only", "wrong")
 
 
+def test_a_software_gpu_and_a_modelled_npu_are_labelled(starling):
+    product = ("matmul", "--size", 64, "--repeat", 2, "--backend")
+    if starling.run(*product, "gles").returncode:
+        pytest.skip("there is no OpenGL ES here")
+    text = SMALL + 'size = 64\nbackend = ["gles", "npu:phoenix"]\nrepeats = 1\nwarmup = 0'
+    gpu, npu = sweep(starling, text)
+    assert gpu["labels"] == ["software GPU"] * starling.json(*product, "gles")["software_renderer"]
+    assert npu["labels"] == ["modelled NPU"] and npu["work_per_joule"] is None
+    both_products = 1e-6 * starling.json(*product, "npu:phoenix")["modelled_us"]
+    assert npu["seconds"] == pytest.approx(both_products / 2)
+
+
 def test_a_simulated_sweep_says_so_everywhere(starling):
     if starling.run("simulate", "--nodes", 1, "--", "matmul", "--size", 1).returncode:
         pytest.skip("this build has no SimGrid")
