@@ -1,5 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp color/*.cpp files/*.cpp gemm/*.cpp mapper/*.cpp
-     operations/*.cpp simulator/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp color/*.cpp files/*.cpp gemm/*.cpp layout/*.cpp
+     mapper/*.cpp operations/*.cpp simulator/*.cpp)
 starling_library(npu ${sources})
 
 set(devices devices/phoenix.toml devices/vc1902.toml devices/ascend-a2.toml)

@@ -161,6 +161,12 @@ class Checker {
         require_whole_blocks(owner, bytes, join(owner, tap.fifo, produces, end));
       }
     }
+    double filled = 0;
+    for (const Tap& tap : relay.inputs) filled += static_cast<double>(tap.pattern.bytes());
+    if (filled < static_cast<double>(relay.block)) {
+      throw InputError(fmt::format("{}: its inputs fill only {} of its block's {} bytes", owner,
+                                   filled, relay.block));
+    }
   }
 
   void check_ends(std::size_t index) const {

@@ -34,12 +34,7 @@ class Connector {
     }
     add_cores();
     if (chip_.has_streams()) number_movers();
-    for (const Buffer& buffer : mapping_.buffers) {
-      const Memory& memory = chip_.kind_at(buffer.tile).memories[buffer.memory];
-      ledger_.charge(buffer.tile, "bytes of " + memory.name + " memory",
-                     buffer.pitch * buffer.depth, memory.bytes,
-                     fmt::format("{} ({} x {} B)", buffer.name, buffer.depth, buffer.pitch));
-    }
+    for (std::size_t buffer = 0; buffer < mapping_.buffers.size(); ++buffer) charge_buffer(buffer);
     return std::move(ledger_);
   }
 
@@ -63,25 +58,38 @@ class Connector {
     return tap.loops.empty() && tap.run == fifo().block && tap.run == graph_.relays[end.node].block;
   }
 
-  int add_buffer(Buffer buffer, Index locks) {
-    buffer.pitch = round_up(buffer.block, 4);
-    const Index available = chip_.kind_at(buffer.tile).locks;
-    if (locks > 0 && available > 0) {
-      ledger_.charge(buffer.tile, "locks", locks, available, buffer.name);
+  /// A ring has a lock for each side. A relay has a pair for each part, and fused kernels need
+  /// none.
+  void charge_buffer(std::size_t index) {
+    const Buffer& buffer = mapping_.buffers[index];
+    const TileKind& kind = chip_.kind_at(buffer.tile);
+    const Memory& memory = kind.memories[buffer.memory];
+    ledger_.charge(buffer.tile, "bytes of " + memory.name + " memory", buffer.pitch * buffer.depth,
+                   memory.bytes,
+                   fmt::format("{} ({} x {} B)", buffer.name, buffer.depth, buffer.pitch));
+    Index parts = buffer.use == Buffer::Use::fifo ? 1 : 0;
+    if (buffer.use == Buffer::Use::relay) {
+      parts = std::max(std::ssize(graph_.relays[index].inputs),
+                       std::ssize(graph_.relays[index].outputs));
     }
+    if (parts > 0 && kind.locks > 0)
+      ledger_.charge(buffer.tile, "locks", 2 * parts, kind.locks, buffer.name);
+  }
+
+  int add_buffer(Buffer buffer) {
+    buffer.pitch = round_up(buffer.block, 4);
     mapping_.buffers.push_back(std::move(buffer));
     return narrow<int>(mapping_.buffers.size() - 1);
   }
 
   int add_ring(Tile tile, int memory = 0) {
-    return add_buffer({fifo().name, Buffer::Use::fifo, tile, memory, fifo().block, 1}, 2);
+    return add_buffer({fifo().name, Buffer::Use::fifo, tile, memory, fifo().block, 1});
   }
 
   void add_relays() {
     for (std::size_t k = 0; k < graph_.relays.size(); ++k) {
       const Relay& relay = graph_.relays[k];
-      add_buffer({relay.name, Buffer::Use::relay, mapping_.relays[k], 0, relay.block, relay.depth},
-                 2 * narrow<Index>(std::max(relay.inputs.size(), relay.outputs.size())));
+      add_buffer({relay.name, Buffer::Use::relay, mapping_.relays[k], 0, relay.block, relay.depth});
     }
   }
 
@@ -94,11 +102,11 @@ class Connector {
       Index& stack = stacks[{tile.column, tile.row}];
       stack = std::max(stack, kernel.stack_bytes > 0 ? kernel.stack_bytes : kind.stack_bytes);
       if (kernel.state_bytes > 0) {
-        mapping_.kernels[k].state = add_buffer(
-            {kernel.name + " state", Buffer::Use::state, tile, 0, kernel.state_bytes}, 0);
+        mapping_.kernels[k].state =
+            add_buffer({kernel.name + " state", Buffer::Use::state, tile, 0, kernel.state_bytes});
       }
       if (const Index bytes = parameter_bytes * std::ssize(kernel.parameters); bytes > 0) {
-        add_buffer({kernel.name + " parameters", Buffer::Use::state, tile, 0, bytes}, 0);
+        add_buffer({kernel.name + " parameters", Buffer::Use::state, tile, 0, bytes});
       }
       if (kernel.program_bytes > 0 && kind.program_bytes > 0) {
         ledger_.charge(tile, "bytes of program memory", kernel.program_bytes, kind.program_bytes,
@@ -106,7 +114,7 @@ class Connector {
       }
     }
     for (const auto& [at, bytes] : stacks) {
-      if (bytes > 0) add_buffer({"stack", Buffer::Use::stack, {at.first, at.second}, 0, bytes}, 0);
+      if (bytes > 0) add_buffer({"stack", Buffer::Use::stack, {at.first, at.second}, 0, bytes});
     }
   }
 
@@ -215,19 +223,27 @@ class Connector {
     const int source = producer.kind == End::Kind::kernel
                            ? attach(producer, true, add_ring(home_of(producer, consumers)))
                            : own_buffer(producer, true);
-    int streamed = 0;
+    std::map<std::pair<int, int>, int> copies;  // fused kernels receive a multicast once
+    bool streams = false;
     for (const End& end : consumers) {
       if (is_plain(producer, true) && can_share(end, mapping_.buffers[source].tile)) {
         attach(end, false, source);
         continue;
       }
-      if (streamed++ == 0) add_mover(producer, true, source);
-      const Tile tile = add_mover(end, false, own_buffer(end, false)).tile;
+      if (!std::exchange(streams, true)) add_mover(producer, true, source);
+      if (end.kind == End::Kind::kernel) {
+        const auto [copy, is_new] = copies.try_emplace({tile_of(end).column, tile_of(end).row});
+        if (is_new) add_mover(end, false, copy->second = add_ring(tile_of(end)));
+        attach(end, false, copy->second);
+      } else {
+        add_mover(end, false, own_buffer(end, false));
+      }
       if (fifo().transport == Transport::shared) {
-        ledger_.charge(tile, "ways to share a memory that it cannot address", 1, 0, fifo().name);
+        ledger_.charge(mapping_.movers.back().tile, "ways to share a memory that it cannot address",
+                       1, 0, fifo().name);
       }
     }
-    if (streamed == 0) mark_if_fused(producer, consumers, source);
+    if (!streams) mark_if_fused(producer, consumers, source);
   }
 
   void add_pipe(const End& producer, int source, const End& consumer, int target) {

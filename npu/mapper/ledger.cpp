@@ -1,14 +1,15 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <set>
 
 #include "mapper/stages.hpp"
 
 namespace starling::npu {
 namespace {
 
-constexpr std::size_t most_shown = 6;
-constexpr std::size_t most_users = 12;
+constexpr std::size_t most_shown = 3;
+constexpr std::size_t most_users = 10;
 
 /// The first whose words occur in a resource's name applies.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 12> remedies{{
@@ -81,16 +82,17 @@ std::vector<Entry> Ledger::entries() const {
 void Ledger::enforce(const Chip& chip) const {
   std::vector<DoesNotFit::Shortage> shortages;
   std::string message = fmt::format("the graph does not fit {}:", chip.name);
+  std::set<std::string_view> shown;  // tiles tend to be short of a resource in the same way
   for (const auto& [key, entry] : entries_) {
     if (entry.used <= entry.available) continue;
     shortages.push_back({entry.tile, entry.resource, entry.used, entry.available});
-    if (shortages.size() > most_shown) continue;
-    message +=
-        fmt::format("\n  {}\n    used by: {}\n    remedy: {}", sentence(chip, shortages.back()),
-                    listed(entry.users), remedy_for(entry.resource));
+    if (shown.size() == most_shown || !shown.insert(entry.resource).second) continue;
+    message += fmt::format("{} {}, for {}; {}", shown.size() > 1 ? ". Also," : "",
+                           sentence(chip, shortages.back()), listed(entry.users),
+                           remedy_for(entry.resource));
   }
-  if (shortages.size() > most_shown) {
-    message += fmt::format("\n  and {} more shortages", shortages.size() - most_shown);
+  if (shortages.size() > shown.size()) {
+    message += fmt::format(". There are {} shortages in all", shortages.size());
   }
   if (!shortages.empty()) throw DoesNotFit(message, std::move(shortages));
 }

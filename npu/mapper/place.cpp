@@ -8,7 +8,7 @@ namespace starling::npu {
 namespace {
 
 constexpr std::size_t most_neighbours = 16;  // a broadcast's far ends say little about a good place
-constexpr Index search_effort = 100'000;     // FIFOs connected, over all the placements tried
+constexpr Index search_effort = 50'000;      // FIFOs connected, over all the placements tried
 
 /// What must lie on one tile: fused kernels, a relay, or on a device with pipes all that is joined.
 struct Group {
@@ -99,8 +99,10 @@ class Placer {
     if (group.name.empty()) group.name = name;
     if (!tile) return;
     if (!chip_.contains(*tile)) {
-      throw InputError(fmt::format("'{}' is pinned to tile {}, but {} has {} columns and {} rows",
-                                   name, text_of(*tile), chip_.name, chip_.columns, chip_.rows));
+      throw InputError(
+          fmt::format("'{}' is pinned to tile {}, but {} has {} columns and {} rows; move it, or "
+                      "leave its tile to the mapper",
+                      name, text_of(*tile), chip_.name, chip_.columns, chip_.rows));
     }
     const TileKind& kind = chip_.kind_at(*tile);
     if (kind.role == Role::interface || (is_kernel && kind.role != Role::compute)) {

@@ -5,7 +5,7 @@
 namespace starling::npu {
 namespace {
 
-constexpr std::size_t most_lines = 24;
+constexpr std::size_t most_waits = 12;
 
 const Claim& awaited_by(const Actor& actor) {
   return *actor.round[actor.turn].parties[actor.granted].claim;
@@ -40,7 +40,7 @@ std::string wait_of(const Actor& actor) {
   const Claim& claim = awaited_by(actor);
   const Buffer& buffer = *claim.ring->buffer;
   const Index full = claim.ring->open[emptying] - (claim.ring->open[filling] - buffer.depth);
-  return fmt::format("{} waits for {} '{}' at {}, which holds {} of {} blocks", name_of(actor),
+  return fmt::format("{} waits for {} '{}' at {}, {} of {} full", name_of(actor),
                      claim.side == filling ? "room in" : "a block of", buffer.name,
                      text_of(buffer.tile), full, buffer.depth);
 }
@@ -63,20 +63,16 @@ void require_finished(const Machine& machine) {
   const bool is_cycle = next != nullptr && is_stuck(*next);
   if (is_cycle) chain.erase(chain.begin(), std::ranges::find(chain, next));
 
-  std::string message = is_cycle ? "deadlock: each of these waits for the next, and the last for "
-                                   "the first:"
-                                 : "deadlock: each of these waits for the next, and the last for "
-                                   "what never comes:";
+  std::string message = is_cycle ? "deadlock, in a cycle of waits:" : "deadlock, as no data comes:";
   const Buffer* full = nullptr;
   for (std::size_t k = 0; k < chain.size(); ++k) {
-    if (k < most_lines) message += "\n  " + wait_of(*chain[k]);
+    if (k < most_waits) message += (k > 0 ? " -> " : " ") + wait_of(*chain[k]);
     if (awaited_by(*chain[k]).side == filling) full = awaited_by(*chain[k]).ring->buffer;
   }
-  if (chain.size() > most_lines)
-    message += fmt::format("\n  and {} more", chain.size() - most_lines);
-  message += full != nullptr
-                 ? fmt::format("\n  remedy: deepen '{}' at {}", full->name, text_of(full->tile))
-                 : "\n  remedy: one of these must be able to start without the others";
+  if (chain.size() > most_waits) message += fmt::format(" -> {} more", chain.size() - most_waits);
+  if (is_cycle) message += " -> " + name_of(*next);
+  message += full != nullptr ? fmt::format("; deepen '{}' at {}", full->name, text_of(full->tile))
+                             : "; one of these must be able to start without the others";
   throw Deadlock(message);
 }
 

@@ -26,6 +26,13 @@ void add_to(std::byte* sums, const std::byte* addends, std::size_t bytes) {
   }
 }
 
+/// Clearing arrays takes a launch of its own first.
+double launch_us_of(const Mapping& mapping) {
+  const bool clears = std::ranges::any_of(mapping.graph.arrays, &Array::cleared);
+  return mapping.graph.launch_us.value_or(mapping.chip.launch_us) +
+         (clears ? mapping.chip.constant("clear_us", 0) : 0);
+}
+
 class Simulator {
  public:
   Simulator(const Mapping& mapping, const Launch& launch)
@@ -33,7 +40,7 @@ class Simulator {
         machine_(mapping, launch),
         moves_bytes_(!launch.timing_only),
         spans_left_(launch.trace ? most_spans : 0),
-        launch_us_(mapping.graph.launch_us.value_or(mapping.chip.launch_us)),
+        launch_us_(launch_us_of(mapping)),
         end_(machine_.cleared) {}
 
   Result run() {
