@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <fstream>
 
 namespace starling::gles {
 namespace {
@@ -39,6 +40,21 @@ std::pair<Index, std::string_view> parse_complaint(std::string_view log) {
   std::from_chars(text.data() + start + 2, text.data() + text.size(), line);
   const std::size_t colon = text.find(": ", start + 2);
   return {line, colon == text.npos ? text : text.substr(colon + 2)};
+}
+
+/// The line of the file that holds `text` and is nearest to the guess. C++ compilers tell only
+/// where a call ends or starts, so the guess can be a little off; it stands if the file is not at
+/// hand.
+Index line_with(std::string_view text, const std::string& file, Index guess) {
+  constexpr Index reach = 100;
+  std::ifstream source(file);
+  std::optional<Index> nearest;
+  std::string line;
+  for (Index number = 1; number < guess + reach && std::getline(source, line); ++number) {
+    const Index bound = nearest ? std::abs(*nearest - guess) : reach;
+    if (std::abs(number - guess) < bound && line.find(text) != line.npos) nearest = number;
+  }
+  return nearest.value_or(guess);
 }
 
 }  // namespace
@@ -86,7 +102,7 @@ KernelSource::KernelSource(const std::vector<bool>& is_float, const std::string&
 }
 
 std::string KernelSource::message(std::string_view text) const {
-  return fmt::format("{}:{}: {}", body_.end.file_name(), body_.end.line(), text);
+  return fmt::format("{}:{}: {}", body_.file, body_.line, text);
 }
 
 std::string KernelSource::explain(const CompileError& error, bool highp) const {
@@ -100,8 +116,9 @@ std::string KernelSource::explain(const CompileError& error, bool highp) const {
   auto lines = split(body_.text, '\n');
   while (lines.size() > 1 && lines.back().empty()) lines.pop_back();
   const Index within = std::min(line - first_line, std::ssize(lines) - 1);
-  return fmt::format("{}:{}: in a GPU kernel: {}, in '{}'", body_.end.file_name(),
-                     body_.end.line() - newlines_in(body_.text) + within, complaint, lines[within]);
+  const Index guess = body_.line - newlines_in(body_.text) + within;
+  return fmt::format("{}:{}: in a GPU kernel: {}, in '{}'", body_.file,
+                     line_with(lines[within], body_.file, guess), complaint, lines[within]);
 }
 
 }  // namespace starling::gles

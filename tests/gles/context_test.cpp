@@ -5,6 +5,7 @@
 
 #include "egl.hpp"
 #include "gles/paths.hpp"
+#include "vertex_pass.hpp"
 
 namespace starling::gles {
 namespace {
@@ -118,6 +119,22 @@ TEST(Context, AFailedAllocationIsReportedAndLeavesTheContextUsable) {
               HasSubstr("no memory left for a texture of 4"));
   context.gl() = driver;
   EXPECT_EQ(context.texture(2, 2).rows(), 2);
+}
+
+// The Mali's driver links a vertex shader that is too long, and then passes over its draws.
+TEST(VertexPass, ADrawThatTheDriverPassesOverIsAnError) {
+  Context context;
+  VertexPass pass(context, 1);
+  const Draw draw{.shader = {.fragment = "shaders/kernel.frag",
+                             .vertex = "shaders/kernel.vert",
+                             .generated_vertex = R"(attribute vec4 input0;
+                                 float starling_result() { return input0.z; })"}};
+  Grid<float> point(1, 4, 0.3F);
+  Grid<float> result(1, 1);
+  pass.run(draw, point.view(), result.view());
+  EXPECT_EQ(result(0, 0), 0.3F);
+  context.gl().DrawArrays = [](auto...) {};
+  EXPECT_THROW(pass.run(draw, point.view(), result.view()), NothingDrawn);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <starling/gpu_kernel.hpp>
 
+#include "core/scratch_folder.hpp"
 #include "gles/paths.hpp"
 
 namespace starling::gles {
@@ -176,6 +177,15 @@ TEST_P(Kernel, ACompileErrorPointsAtTheUsersLine) {
               testing::AllOf(at_line(line + 4), HasSubstr("'float square = twise * twice;'")));
   EXPECT_THAT(failure_of(exact), at_line(line + 9));
   EXPECT_THAT(failure_of(unfinished), at_line(line + 11));
+}
+
+TEST_P(Kernel, ACompileErrorFindsItsLineWhenTheCallEndsLater) {
+  const ScratchFolder folder;
+  GpuCode body("float y = x;\nreturn z;");
+  body.file = folder / "app.cpp";
+  body.line = 4;
+  write_file(body.file, "Kernel k(\"x\", R\"(float y = x;\n  return z;)\",\n  options\n);\n");
+  EXPECT_THAT(failure_of([&] { GpuKernel<float(float)>("x", body); }), HasSubstr("app.cpp:2: "));
 }
 
 TEST_P(Kernel, MismatchedParametersAndLengthsAreRefused) {

@@ -17,10 +17,11 @@ namespace starling {
 /// The body of a function in GLSL ES 1.00, and where it stands in your source.
 struct GpuCode {
   GpuCode(const char* body, std::source_location place = std::source_location::current())
-      : text(body), end(place) {}
+      : text(body), file(place.file_name()), line(place.line()) {}
 
   std::string text;
-  std::source_location end;
+  std::string file;
+  Index line;  ///< Where the call that takes the body ends.
 };
 
 struct GpuOptions {
