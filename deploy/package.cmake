@@ -30,6 +30,9 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3, python3-numpy, python3-matplotlib,
 # What building an app takes. A node that only runs jobs needs none of it.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "g++, cmake, ${mpi_headers}, libhwy-dev, libfmt-dev, libxxhash-dev, libboost-program-options-dev")
+if(TARGET starling_simulated)
+  string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS ", libsimgrid-dev")
+endif()
 
 if(STARLING_ARCHITECTURE)
   set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${STARLING_ARCHITECTURE})

@@ -52,7 +52,9 @@ if [[ -n $layers ]]; then
   pivot_root . mnt
   hash -r
   umount --lazy /mnt
-  [[ ! -e /etc/ssh/ssh_host_ed25519_key || ! -x /usr/sbin/sshd ]] || /usr/sbin/sshd -E /var/log/sshd.log
+  if [[ -e /etc/ssh/ssh_host_ed25519_key && -x /usr/sbin/sshd ]]; then
+    /usr/sbin/sshd -E /var/log/sshd.log
+  fi
 else
   mount -t proc proc /proc
   mount -t tmpfs -o mode=755 run /run

@@ -15,7 +15,8 @@ LAUNCHERS = {"libopenmpi3": "openmpi-bin", "libmpich12": "mpich"}
 
 
 def modules_of(program: Path) -> list[Path]:
-    return sorted(program.parent.glob("modules/*.so"))
+    """Without that of `starling simulate`, which is for a PC and would bring in SimGrid."""
+    return sorted(path for path in program.parent.glob("modules/*.so") if "simul" not in path.name)
 
 
 def packages_for(program: Path) -> list[str]:

@@ -53,7 +53,7 @@ def test_the_listed_packages_hold_every_header_and_library_of_the_program():
     used = set(re.findall(r"(?m)^ +(/usr/(?:include|lib)/\S+)$", headers))
     used |= set(re.findall(r" (/usr/lib/\S+\.(?:a|so[.\d]*))(?= )", commands))
     assert any(path.endswith("/mpi.h") for path in used)
-    assert unlisted(used, "COMPILER", "BUILD_TOOLS", "LIBRARIES") == []
+    assert unlisted(used, "COMPILER", "BUILD_TOOLS", "LIBRARIES", "NATIVE") == []
 
 
 def imported_in(folder):
