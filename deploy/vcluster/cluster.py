@@ -122,6 +122,7 @@ class Cluster(AbstractContextManager["Cluster"]):
                 "ANSIBLE_INVENTORY": "/run/pc/inventory.yml",
                 # Every cluster has the same addresses, so they must not share connections.
                 "ANSIBLE_SSH_CONTROL_PATH_DIR": "/run/ansible",
+                "ANSIBLE_LOCAL_TEMP": "/run/ansible",
             }
         return {
             **ENVIRONMENT,

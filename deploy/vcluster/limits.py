@@ -2,32 +2,35 @@
 
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from .plan import ClusterError, Unavailable
 
 CGROUPS = Path("/sys/fs/cgroup")
+CONTROLLERS = {"memory", "cpu"}
 # Short, so that a slowed node is slow at any moment and does not run in fits.
 PERIOD_US = 10_000
 LEAST_QUOTA_US = 1_000
 
 
-def parent_group(controller: str) -> Path | None:
-    """Where this user may make a group that has the controller."""
-    lines = Path("/proc/self/cgroup").read_text().splitlines()
-    own = {name: path for _, names, path in (line.split(":", 2) for line in lines)
-           for name in names.split(",")}
-    if controller in own:
-        group = CGROUPS / controller / own[controller].lstrip("/")
-        return group if os.access(group, os.W_OK) else None
-    # In version 2 a group that holds processes hands no controller down, so nodes go beside it.
-    group = CGROUPS / Path(own.get("", "/")).parent.relative_to("/")
-    with suppress(OSError):
-        handed_down = (group / "cgroup.subtree_control").read_text().split()
-        if controller in handed_down and os.access(group / "cgroup.procs", os.W_OK):
-            return group
-    return None
+def handed_down(group: Path) -> set[str]:
+    """The controllers of the version 2 groups that this user may make in that one, and enter."""
+    if not os.access(group / "cgroup.procs", os.W_OK):
+        return set()
+    return CONTROLLERS & set((group / "cgroup.subtree_control").read_text().split())
+
+
+def parent_groups(membership: str, root: Path = CGROUPS) -> dict[str, Path]:
+    """Where to make a group for each controller, given the text of /proc/self/cgroup."""
+    lines = (line.split(":", 2) for line in membership.splitlines())
+    own = {name: path.lstrip("/") for _, names, path in lines for name in names.split(",")}
+    if version_1 := {name: root / name / own[name] for name in CONTROLLERS & own.keys()}:
+        return {name: group for name, group in version_1.items() if os.access(group, os.W_OK)}
+    # In version 2 a process is in one group only, and a group that holds processes hands no
+    # controller down. So nodes go under the nearest ancestor of those that offer most.
+    ancestors = [root / ancestor for ancestor in Path(own.get("", "")).parents] or [root]
+    best = max(ancestors, key=lambda group: len(handed_down(group)))
+    return dict.fromkeys(handed_down(best), best)
 
 
 def remove_group(group: Path) -> None:
@@ -45,11 +48,8 @@ class Limits:
         """Each group is entered in the ledger before it is made, for whoever clears up."""
         self._bytes = memory_mb << 20
         self._cores = cores
-        self._groups = {
-            controller: parent / name
-            for controller in ("memory", "cpu")
-            if (parent := parent_group(controller))
-        }
+        parents = parent_groups(Path("/proc/self/cgroup").read_text())
+        self._groups = {controller: parent / name for controller, parent in parents.items()}
         for group in set(self._groups.values()):
             with ledger.open("a") as entries:
                 print(group, file=entries)

@@ -14,6 +14,7 @@ import pytest
 from program import ROOT
 
 from deploy.vcluster import ClusterError, Unavailable
+from deploy.vcluster.limits import parent_groups
 
 pytestmark = pytest.mark.cluster
 
@@ -181,6 +182,21 @@ def test_a_slowed_node_gets_no_more_than_its_share_of_its_core(cluster):
     assert float(nodes.output("python3", "-Sc", SPIN)) < 0.12
     nodes.slow("node1", 1)
     eventually(lambda: float(nodes.output("python3", "-Sc", SPIN)) > 0.15)
+
+
+@pytest.mark.parametrize("outer, inner, chosen", [
+    ("cpu memory pids", "cpu memory", {"cpu": "user/apps", "memory": "user/apps"}),
+    ("cpu memory pids", "memory pids", {"cpu": "user", "memory": "user"}),
+    ("memory", "memory", {"memory": "user/apps"}),
+    ("pids", "", {}),
+])
+def test_version_2_groups_go_under_the_nearest_that_offers_most(tmp_path, outer, inner, chosen):
+    for group, controllers in [("user", outer), ("user/apps", inner)]:
+        (tmp_path / group).mkdir()
+        (tmp_path / group / "cgroup.procs").touch()
+        (tmp_path / group / "cgroup.subtree_control").write_text(controllers)
+    found = parent_groups("0::/user/apps/terminal\n", tmp_path)
+    assert found == {name: tmp_path / group for name, group in chosen.items()}
 
 
 def test_signals_reach_a_command_and_its_status_comes_back(cluster):
