@@ -54,10 +54,11 @@ def candidates(board: str, variables: Variables) -> list[Interface]:
 
 def choose(board: str, variables: Variables, found: list[Interface], shared: set[str]) -> Interface:
     """Prefers a network that all boards are on, then the inventory's address, then the route."""
-    routed = variables["ansible_facts"].get("default_ipv4", {}).get("interface")
+    listed: str = variables.get("ansible_host", board)
+    routed: str = variables["ansible_facts"].get("default_ipv4", {}).get("interface", "")
     preferences: list[Callable[[Interface], bool]] = [
         lambda interface: interface.network in shared,
-        lambda interface: interface.address == variables.get("ansible_host", board),
+        lambda interface: interface.address == listed,
         lambda interface: interface.name == routed,
     ]
     for preferred in preferences:
