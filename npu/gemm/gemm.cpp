@@ -22,6 +22,21 @@ MatrixUnit unit_for(const Chip& chip, const Product& product) {
                                 : fmt::format("it multiplies {}", fmt::join(known, ", "))));
 }
 
+void require_within_limits(const GemmPlan& plan, const Geometry& sizes) {
+  const auto require = [](double count, double limit, std::string_view what) {
+    if (count <= limit) return;
+    throw InputError(
+        fmt::format("the product has {:.2g} {}, and the limit is {:.0g}; use a larger --block or a "
+                    "smaller --shape",
+                    count, what, limit));
+  };
+  require(sizes.firings(), 1e9, "kernel calls");
+  // Each takes patterns of its own.
+  if (plan.product.bias) {
+    require(static_cast<double>(sizes.row_blocks * sizes.column_blocks), 1e6, "blocks of bias");
+  }
+}
+
 /// Writes `from`, or its transpose, into the top left corner of `to`.
 template <class T>
 void place(View<const T> from, bool transposed, View<T> to) {
@@ -75,18 +90,19 @@ Gemm::Gemm(const Chip& chip, const Product& product, const GemmChoices& choices)
   const MatrixUnit unit = unit_for(chip, product);
   transposed_b_ = unit.transposed_b;
   std::exception_ptr refusal;
-  Index refused_cores = std::numeric_limits<Index>::max();
+  Index most_cores = std::ssize(unit.tiles);
   for (const GemmPlan& plan : plans_for(unit, product, choices)) {
     // What the planner does not count is ports and links, which fewer cores need fewer of.
-    if (plan.working_cores() > refused_cores / 8 * 7 + refused_cores % 8) continue;
+    if (plan.working_cores() > most_cores) continue;
+    geometry_ = std::make_shared<const Geometry>(unit, plan);
+    require_within_limits(plan, *geometry_);
     try {
       mapping_ = std::make_shared<const Mapping>(map(product_graph(unit, plan), chip));
       plan_ = plan;
-      geometry_ = std::make_shared<const Geometry>(unit, plan);
       return;
     } catch (const DoesNotFit&) {
       refusal = std::current_exception();
-      refused_cores = plan.working_cores();
+      most_cores = plan.working_cores() * 7 / 8;
     }
   }
   std::rethrow_exception(refusal);

@@ -56,7 +56,8 @@ double MatrixUnit::cycles(Shape block) const {
 }
 
 Geometry::Geometry(const MatrixUnit& unit, const GemmPlan& plan)
-    : element(bytes_of(plan.product.type)),
+    : parts(plan.split_k),
+      element(bytes_of(plan.product.type)),
       a_bytes(plan.block.m * plan.block.k * element),
       b_bytes(plan.block.k * plan.block.n * element),
       c_bytes(plan.block.m * plan.block.n * sum_bytes),

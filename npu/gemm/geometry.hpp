@@ -50,7 +50,13 @@ struct Geometry {
   Geometry(const MatrixUnit& unit, const GemmPlan& plan);
 
   Index firings_a_block() const { return preamble + steps; }
+  /// Of all cores together.
+  double firings() const {
+    return static_cast<double>(row_blocks * column_blocks) *
+           static_cast<double>(parts * firings_a_block());
+  }
 
+  Index parts = 1;
   Index element = 0;  ///< Bytes.
   Index a_bytes = 0;  ///< Of one block.
   Index b_bytes = 0;

@@ -269,9 +269,7 @@ class Planner {
 
   void keep(const GemmPlan& plan) {
     // Of plans that are about as quick, that with fewer cores and steps is the better.
-    const Geometry sizes(unit_, plan);
-    const double firings = static_cast<double>(sizes.row_blocks * sizes.column_blocks) *
-                           static_cast<double>(plan.split_k * sizes.firings_a_block());
+    const double firings = Geometry(unit_, plan).firings();
     const double cost =
         estimate_us(unit_, plan) *
         (1 + 1e-4 * static_cast<double>(plan.working_cores()) + 0.004 * std::log2(firings));

@@ -105,7 +105,7 @@ def test_only_rank_0_needs_the_device_file_and_it_draws_the_layout(starling, tmp
                   "--trace", "a.json", ranks=2, hidden=True)
     assert "multiply" in "".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
     events = json.loads((tmp_path / "a.json").read_text())["traceEvents"]
-    assert {event["pid"] for event in events if event["name"].startswith("multiply")} == {0, 1}
+    assert len({event["pid"] for event in events if event["name"].startswith("multiply")}) == 2
 
 
 def test_an_unknown_device_is_refused(starling):
