@@ -102,6 +102,9 @@ class GemmCommand final : public App {
       throw InputError(fmt::format("--{} is missing; for example, {}", shape_ ? "type" : "shape",
                                    describe().example));
     }
+    if (job.device.name() != "cpu") {
+      throw InputError("--backend: npu gemm takes its array from --device; leave --backend out");
+    }
     if (!job.world.is_root()) return;
     const World alone = job.world.subset(std::array{0});
     product_.shape = *shape_;

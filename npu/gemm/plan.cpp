@@ -268,11 +268,12 @@ class Planner {
   }
 
   void keep(const GemmPlan& plan) {
-    // Of plans that are about as quick, that with fewer cores and steps is the better.
+    // Of plans that are about as quick, that with fewer cores and kernel calls is the quicker to
+    // simulate. Ten million calls take seconds, and are worth 1.5% of the modelled time.
     const double firings = Geometry(unit_, plan).firings();
-    const double cost =
-        estimate_us(unit_, plan) *
-        (1 + 1e-4 * static_cast<double>(plan.working_cores()) + 0.004 * std::log2(firings));
+    const double effort = 1e-4 * static_cast<double>(plan.working_cores()) +
+                          0.002 * std::log2(firings) + 1.5e-9 * firings;
+    const double cost = estimate_us(unit_, plan) * (1 + effort);
     // One plan for each count of cores, so that those after a refused one are worth trying.
     const auto rival = std::ranges::find(
         best_, plan.working_cores(), [](const auto& kept) { return kept.second.working_cores(); });

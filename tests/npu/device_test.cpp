@@ -96,6 +96,54 @@ TEST_F(CrampedArray, DeclinesAMeanOverABlockLargerThanACoreAndSaysWhy) {
   EXPECT_THROW(array.run(operation), Error);
 }
 
+/// A built-in device with fewer columns, and less of whatever else a design may run out of.
+npu::Chip any_chip(Random& random) {
+  npu::Chip chip = npu::load_chip(npu::built_in_chips().at(random.below(3)));
+  const auto lessen = [&]<class T>(T& value, Index least) {
+    if (value > least && random.below(4) == 0)
+      value = static_cast<T>(between(random, least, value));
+  };
+  lessen(chip.columns, std::min(chip.columns, 7));
+  lessen(chip.streams.packet_ids, 0);
+  for (npu::Gateway& gateway : chip.gateways) {
+    std::erase_if(gateway.columns, [&](int column) { return column >= chip.columns; });
+    lessen(gateway.reads, 1);
+    lessen(gateway.writes, 1);
+  }
+  for (npu::TileKind& kind : chip.kinds) {
+    for (npu::Memory& memory : kind.memories) lessen(memory.bytes, 2048);
+    for (int* count : {&kind.links_north, &kind.links_south, &kind.links_sideways})
+      lessen(*count, 1);
+    for (int* count : {&kind.movers_in, &kind.movers_out}) lessen(*count, 2);
+  }
+  return chip;
+}
+
+TEST(NpuDevice, OnAnyDeviceGivesTheCpusBitsOrARefusal) {
+  int refusals = 0;
+  for_all(40, [&](Random& random) {
+    npu::NpuDevice array(any_chip(random));
+    const Index side = between(random, 4, 100);
+    const auto a = random_grid<float>(random, side + 2, side + 2, 0, 1);
+    const auto results_on = [&](Device& device) {
+      Grid<float> results(3 * side, side, 1);
+      const View<const float> square = a.view().part({0, side}, {0, side});
+      device.run(MatrixProduct<float>{
+          .a = square, .b = square, .c = results.view().part({0, side}), .accumulate = true});
+      device.run(Sobel<float>{a.view(), results.view().part({side, 2 * side})});
+      device.run(Accelerations<float>{{square.part({0, 3}), square.part({0, 4}),
+                                       results.view().part({2 * side, 2 * side + 3}), 0.1F}});
+      return values_of(results.view());
+    };
+    try {
+      EXPECT_EQ(results_on(array), results_on(*make_cpu_device()));
+    } catch (const npu::DoesNotFit&) {
+      ++refusals;
+    }
+  });
+  EXPECT_LT(refusals, 10);
+}
+
 TEST(NpuDevice, DeclinesFloatsWhereTheArrayHasOnlyWholeNumbers) {
   npu::Chip chip = npu::load_chip("phoenix");
   chip.kinds.back().arithmetic.erase("bf16");

@@ -86,6 +86,7 @@ def test_split_k_has_two_restrictions(starling, flag, cause):
         (gemm("ascend-a2", "512x512x512", "fp16", "--block", "256x64x256"), "L0C"),
         (gemm("ascend-a2", "1e6x1e6x1e6", "fp16"), "--timing-only"),
         (gemm("phoenix", "1e6x1e6x1e6", "int8", "--timing-only"), "limit"),
+        (gemm("phoenix", "8x8x8", "int8", "--backend", "npu:vc1902"), "--device"),
         (("npu", "gemm", "--type", "int8"), "--shape is missing"),
     ],
 )
