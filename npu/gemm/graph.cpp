@@ -180,6 +180,17 @@ class Builder {
     return unit_.tiles.at(narrow<std::size_t>(place));
   }
 
+  /// Where the grid allows, memory tile i serves row i with A and column i with B.
+  Relay in_column(Index column, Relay relay) const {
+    const std::vector<Tile> tiles = unit_.chip->tiles(Role::memory);
+    const Index longer = std::max(plan_.cores.rows, plan_.cores.columns);
+    if (plan_.split_k == 1 && std::ssize(tiles) == unit_.chip->columns &&
+        longer <= std::min<Index>(unit_.chip->columns, unit_.tile_rows)) {
+      relay.tile = tiles[narrow<std::size_t>(column)];
+    }
+    return relay;
+  }
+
   void add_core(Seat seat, FifoId a, FifoId b, FifoId c) {
     Kernel kernel = product_kernel(unit_, plan_, geometry_, seat.row);
     kernel.name = name("multiply", seat);
@@ -194,7 +205,7 @@ class Builder {
     std::vector<FifoId> a;
     for (Seat seat{part}; seat.row < plan_.cores.rows; ++seat.row) {
       const std::string row = name("A", part, fmt::format("row {}", seat.row));
-      a.push_back(unit_.staging != nullptr ? add(stage_a(row, seat))
+      a.push_back(unit_.staging != nullptr ? add(in_column(seat.row, stage_a(row, seat)))
                                            : read(row, array_a, geometry_.a_bytes, walk_a(seat)));
     }
     const bool joins =
@@ -203,7 +214,7 @@ class Builder {
     for (Seat seat{part}; seat.column < plan_.cores.columns; ++seat.column) {
       const std::string column = name("B", part, fmt::format("column {}", seat.column));
       const FifoId b = unit_.staging != nullptr
-                           ? add(stage_b(column, seat))
+                           ? add(in_column(seat.column, stage_b(column, seat)))
                            : read(column, array_b, geometry_.b_bytes, walk_b(seat));
       for (Index row = 0; row < plan_.cores.rows; row += group) {
         const Index cores = std::min(group, plan_.cores.rows - row);

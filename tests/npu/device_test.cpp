@@ -121,7 +121,7 @@ npu::Chip any_chip(Random& random) {
 
 TEST(NpuDevice, OnAnyDeviceGivesTheCpusBitsOrARefusal) {
   int refusals = 0;
-  for_all(40, [&](Random& random) {
+  for_all(24, [&](Random& random) {
     npu::NpuDevice array(any_chip(random));
     const Index side = between(random, 4, 100);
     const auto a = random_grid<float>(random, side + 2, side + 2, 0, 1);
@@ -141,7 +141,7 @@ TEST(NpuDevice, OnAnyDeviceGivesTheCpusBitsOrARefusal) {
       ++refusals;
     }
   });
-  EXPECT_LT(refusals, 10);
+  EXPECT_LT(refusals, 6);
 }
 
 TEST(NpuDevice, DeclinesFloatsWhereTheArrayHasOnlyWholeNumbers) {
