@@ -6,6 +6,7 @@ starling_library(
   ${over_mpi}
   background_thread.cpp
   checkpoint.cpp
+  checkpoint_file.cpp
   clock.cpp
   cores.cpp
   desk.cpp

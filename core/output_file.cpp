@@ -7,9 +7,11 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <system_error>
+#include <thread>
 
 #include "core/unfinished_files.hpp"
 
@@ -89,12 +91,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(resol
   is_stream_ = fs::is_other(status) || standard_stream(path_);
   const fs::path folder = is_stream_ ? fs::temp_directory_path() : fs::path(target_).parent_path();
   const bool protected_file = fs::exists(status) && access(path_.c_str(), W_OK) != 0;
-  while (!protected_file && descriptor_ < 0) {
-    temporary_ =
-        folder / fmt::format(".starling-{}-{}{}", getpid(), files_opened++, extension_of(path_));
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor_ < 0 && errno != EEXIST) break;
-  }
+  if (!protected_file) create_temporary(folder);
   if (descriptor_ < 0) {
     if (errno == ENOSPC || errno == EDQUOT) fail();
     throw InputError(fmt::format("cannot write {}: {}", path_,
@@ -104,10 +101,56 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(resol
   if (fs::exists(status) && !is_stream_) fs::permissions(temporary_, status.permissions(), error);
 }
 
+void OutputFile::create_temporary(const std::string& folder) {
+  remove_abandoned_files(folder);
+  while (descriptor_ < 0) {
+    temporary_ = fs::path(folder) /
+                 fmt::format(".starling-{}-{}{}", getpid(), files_opened++, extension_of(path_));
+    claim_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (claim_ < 0 && errno == EEXIST) continue;
+    if (claim_ < 0) return;
+    // Another run may have swept the file away before it was claimed.
+    if (claim_file(claim_) && access(temporary_.c_str(), F_OK) == 0) {
+      descriptor_ = fcntl(claim_, F_DUPFD_CLOEXEC, 0);
+      return;
+    }
+    close(claim_);
+  }
+}
+
 OutputFile::~OutputFile() {
   if (descriptor_ >= 0) close(descriptor_);
   unlink(temporary_.c_str());
   forget_unfinished_file(temporary_.c_str());
+  close(claim_);
+}
+
+void OutputFile::divert(const std::string& partial, Witness witness) {
+  const int file = open(partial.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+  if (file < 0) throw InputError(fmt::format("cannot write {}: {}", partial, cause()));
+  close(std::exchange(descriptor_, file));
+  // A run that has just been killed may take a moment to let go.
+  for (int tries = 0; !claim_file(file); ++tries) {
+    if (tries == 60) {
+      throw InputError(
+          fmt::format("cannot write {}: another run is using it; end that run, or give "
+                      "--checkpoint another path",
+                      partial));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  std::error_code ignored;
+  fs::permissions(partial, fs::status(temporary_).permissions(), ignored);
+  partial_ = partial;
+  witness_ = std::move(witness);
+}
+
+void OutputFile::truncate(Index size) {
+  struct stat status {};
+  // On ext4, cutting a file to nothing makes its `close` wait for the disk.
+  const bool fits = fstat(descriptor_, &status) == 0 && status.st_size == size;
+  if (!fits && ftruncate(descriptor_, size) != 0) fail();
+  size_ = size;
 }
 
 void OutputFile::write(std::span<const std::byte> bytes) {
@@ -115,6 +158,7 @@ void OutputFile::write(std::span<const std::byte> bytes) {
 }
 
 void OutputFile::write_at(Index offset, std::span<const std::byte> bytes) {
+  if (witness_) witness_(offset, bytes);
   while (!bytes.empty()) {
     const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
     if (written < 0 && errno == EINTR) continue;
@@ -131,11 +175,19 @@ void OutputFile::sync() {
 
 void OutputFile::commit() {
   if (close(std::exchange(descriptor_, -1)) != 0) fail();
-  if (is_stream_) {
-    if (!copy_to_stream(temporary_, path_)) fail();
-  } else if (rename(temporary_.c_str(), target_.c_str()) != 0) {
+  if (!is_stream_) {
+    move_to_target();
+  } else if (!copy_to_stream(written_path(), path_)) {
     fail();
   }
+}
+
+void OutputFile::move_to_target() {
+  if (!partial_.empty()) {
+    if (rename(partial_.c_str(), target_.c_str()) == 0) return;
+    if (errno != EXDEV || !copy_to_stream(partial_, temporary_)) fail();
+  }
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail();
 }
 
 void OutputFile::fail() const {

@@ -1,11 +1,18 @@
 #include "core/unfinished_files.hpp"
 
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <csignal>
+#include <ctime>
+#include <filesystem>
 #include <mutex>
+#include <set>
 
 #include "core/output_file.hpp"
 
@@ -15,6 +22,10 @@ namespace {
 // Atomics in a fixed array, because a signal handler reads them. Threads take the mutex too.
 std::array<std::atomic<const char*>, 32> unfinished;
 std::mutex mutex;
+
+std::atomic<bool> stops_deferred = false;
+std::atomic<bool> stop_was_requested = false;
+std::atomic<double> first_signalled = 0;
 
 void replace(const char* before, const char* after) {
   const std::scoped_lock lock(mutex);
@@ -34,6 +45,21 @@ extern "C" void unlink_all_and_end(int signal) {
   std::raise(signal);
 }
 
+// One request often arrives twice, as when it is sent to a process and to its group.
+extern "C" void stop_or_end(int signal) {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  const double now = static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+  if (first_signalled == 0) first_signalled = now;
+  stop_was_requested = true;
+  if (!stops_deferred || now - first_signalled > 1) unlink_all_and_end(signal);
+}
+
+void handle(int signal, void (*handler)(int)) {
+  // A signal that was ignored on entry, as under nohup, stays ignored.
+  if (std::signal(signal, handler) == SIG_IGN) std::signal(signal, SIG_IGN);
+}
+
 }  // namespace
 
 void note_unfinished_file(const char* path) {
@@ -49,11 +75,42 @@ void remove_unfinished_files() {
   unlink_all();
 }
 
-void remove_unfinished_files_on_signal() {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXCPU}) {
-    // A signal that was ignored on entry, as under nohup, stays ignored.
-    if (std::signal(signal, unlink_all_and_end) == SIG_IGN) std::signal(signal, SIG_IGN);
+bool claim_file(int descriptor) {
+  return flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void remove_abandoned_files(const std::string& folder) {
+  static std::set<std::string> searched;
+  const std::scoped_lock lock(mutex);
+  if (!searched.insert(folder).second) return;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::filesystem::path& path = entry->path();
+    if (fnmatch(".starling-[0-9]*-[0-9]*", path.filename().c_str(), 0) != 0) continue;
+    const int file = open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0) continue;
+    // Where the file system has no locks, nothing shows that a file is abandoned.
+    if (flock(file, LOCK_EX | LOCK_NB) == 0) unlink(path.c_str());
+    close(file);
   }
+}
+
+void defer_stop_signals(bool deferred) {
+  stops_deferred = deferred;
+}
+
+bool stop_requested() {
+  return stop_was_requested;
+}
+
+void request_stop() {
+  stop_was_requested = true;
+}
+
+void remove_unfinished_files_on_signal() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) handle(signal, stop_or_end);
+  for (const int signal : {SIGQUIT, SIGPIPE, SIGXCPU}) handle(signal, unlink_all_and_end);
   std::signal(SIGXFSZ, SIG_IGN);
 }
 

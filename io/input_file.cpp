@@ -7,6 +7,8 @@
 
 #include <system_error>
 
+#include "core/checksum.hpp"
+
 namespace starling {
 namespace {
 
@@ -55,6 +57,16 @@ std::string InputFile::head(Index count) const {
   std::string bytes(narrow<std::size_t>(std::min(count, size_)), '\0');
   read_at(0, std::as_writable_bytes(std::span(bytes)));
   return bytes;
+}
+
+std::uint64_t InputFile::checksum(std::uint64_t seed, Index step, Index length) const {
+  Bytes bytes;
+  for (Index offset = 0; offset < size_; offset += step) {
+    bytes.resize(narrow<std::size_t>(std::min(length, size_ - offset)));
+    read_at(offset, bytes);
+    seed = starling::checksum(bytes, seed);
+  }
+  return seed;
 }
 
 }  // namespace starling

@@ -48,7 +48,7 @@ Training::Training(Job& job, const Dataset& data, const Split& split, const Reci
       batches_(split.training, recipe.batch, recipe.seed),
       network_(recipe.initial_network()),
       checkpoint_(job.world, settings, "train", checkpoint_version,
-                  settings.path.empty() ? 0 : fingerprint_of(data, split, recipe)) {
+                  [&data, &split, &recipe] { return fingerprint_of(data, split, recipe); }) {
   const StepCosts costs = step_costs(recipe.widths, recipe.batch, cluster);
   // Only one of the schemes gives the same weights on any cluster, so it wins a close call.
   if (costs.data_parallel < 0.95 * costs.model_parallel) place_.parallel = Parallel::data;
@@ -72,6 +72,7 @@ Training::Training(Job& job, const Dataset& data, const Split& split, const Reci
 
 Network Training::run() {
   job_.progress.start("train", recipe_.steps, place_.step);
+  checkpoint_.begin();
   while (place_.step < recipe_.steps) {
     const double started = seconds_now();
     const Score score = scheme_->forward(batches_.at(place_.step));
@@ -89,6 +90,7 @@ Network Training::run() {
       history_.back().training.mean_loss() < exploded_loss) {
     save();
   }
+  checkpoint_.end();
   scheme_.reset();
   feed_.fold_into(network_.front());
   if (!is_finite(network_)) refuse_divergence();

@@ -1,1 +1,2 @@
-target_sources(starling_apps PRIVATE files.cpp matmul.cpp multiply.cpp plan.cpp settings.cpp shares.cpp verify.cpp)
+target_sources(starling_apps PRIVATE balance.cpp files.cpp matmul.cpp multiply.cpp plan.cpp
+                                     repeats.cpp saves.cpp settings.cpp shares.cpp verify.cpp)

@@ -139,50 +139,66 @@ void scatter(Job& job, const Plan& plan, MatrixReader* reader, const std::string
   reader != nullptr ? stream.send(*reader) : stream.receive();
 }
 
+/// Visits the parts of the block that this rank has to do with, and sizes the message for each.
 template <class T>
-void gather(Job& job, const Plan& plan, Share<T>& c, bool by_columns,
-            const std::function<void(const Grid<T>&)>& take) {
-  const World& world = job.world;
-  Piece<T> whole;
-  Grid<T> message;
+void Courier<T>::for_each_part(Block block, const std::function<void(int, Block)>& visit) {
+  const int first = plan_.rank_at({.layer = layer_});
+  const Range layer{first, first + plan_.rows * plan_.columns};
+  const Range ranks =
+      world_.is_root() ? layer : Range{world_.rank(), world_.rank() + 1}.within(layer);
+  for (auto rank = static_cast<int>(ranks.begin); rank < ranks.end; ++rank) {
+    const Block part = plan_.block_of(*plan_.seat_of(rank)).within(block);
+    if (part.size() == 0) continue;
+    message_.reshape(part.rows.size(), part.columns.size());
+    visit(rank, part);
+  }
+}
+
+template <class T>
+const Grid<T>& Courier<T>::gather(Block block) {
+  whole_.block = block;
+  if (world_.is_root()) whole_.values.reshape(block.rows.size(), block.columns.size());
   // A rank sends when told to, or short messages would pile up on rank 0 while it writes.
   std::array<std::byte, 1> turn{};
-  const auto gather_block = [&](Block block) {
-    whole.block = block;
-    if (world.is_root()) whole.values.reshape(block.rows.size(), block.columns.size());
-    for (int rank = 0; rank < plan.rows * plan.columns; ++rank) {
-      const Block part = plan.block_of(plan.seat_of(rank).value_or(Seat{})).within(block);
-      if (part.size() == 0 || (!world.is_root() && rank != world.rank())) continue;
-      message.reshape(part.rows.size(), part.columns.size());
-      if (rank == 0) {
-        copy(c.pieces().front().part(part), whole.part(part));
-      } else if (world.is_root()) {
-        world.send(turn, rank);
-        world.receive_into(message.values(), rank);
-        copy(message.view(), whole.part(part));
-      } else {
-        copy(c.pieces().front().part(part), message.view());
-        world.receive_into(turn, 0);
-        world.send(message.values(), 0);
-      }
+  for_each_part(block, [&](int rank, Block part) {
+    if (rank == 0) {
+      copy(piece_->part(part), whole_.part(part));
+    } else if (world_.is_root()) {
+      world_.send(turn, rank);
+      world_.receive_into(message_.values(), rank);
+      copy(message_.view(), whole_.part(part));
+    } else {
+      copy(piece_->part(part), message_.view());
+      world_.receive_into(turn, 0);
+      world_.send(message_.values(), 0);
     }
-    if (world.is_root()) take(whole.values);
-    job.progress.advance(block.size());
-  };
-  const auto [m, k, n] = plan.shape;
-  job.progress.start("gathering", m * n);
-  if (by_columns) {
-    for_each_block(n, m, [&](Block block) { gather_block(block.transposed()); });
-  } else {
-    for_each_block(m, n, gather_block);
+  });
+  return whole_.values;
+}
+
+template <class T>
+void Courier<T>::deal(Block block, const std::function<void(std::span<T>)>& fill) {
+  whole_.block = block;
+  if (world_.is_root()) {
+    whole_.values.reshape(block.rows.size(), block.columns.size());
+    fill(whole_.values.values());
   }
+  for_each_part(block, [&](int rank, Block part) {
+    if (rank == 0) {
+      copy(whole_.part(part), piece_->part(part));
+    } else if (world_.is_root()) {
+      copy(whole_.part(part), message_.view());
+      world_.send(message_.values(), rank);
+    } else {
+      world_.receive_into(message_.values(), 0);
+      copy(message_.view(), piece_->part(part));
+    }
+  });
 }
 
 template void scatter(Job&, const Plan&, MatrixReader*, const std::string&, Share<float>&);
 template void scatter(Job&, const Plan&, MatrixReader*, const std::string&, Share<double>&);
-template void gather(Job&, const Plan&, Share<float>&, bool,
-                     const std::function<void(const Grid<float>&)>&);
-template void gather(Job&, const Plan&, Share<double>&, bool,
-                     const std::function<void(const Grid<double>&)>&);
+template class Courier<float>;
+template class Courier<double>;
 
 }  // namespace starling::matmul

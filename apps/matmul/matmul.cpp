@@ -7,7 +7,7 @@
 #include "core/checksum.hpp"
 #include "core/memory.hpp"
 #include "matmul/files.hpp"
-#include "matmul/multiply.hpp"
+#include "matmul/repeats.hpp"
 #include "matmul/settings.hpp"
 #include "matmul/verify.hpp"
 
@@ -24,8 +24,9 @@ struct Files {
 
   void open(const Settings& settings) {
     const PhaseScope phase(Phase::read);
-    require_distinct(settings.out_path, settings.a_path);
-    require_distinct(settings.out_path, settings.b_path);
+    for (const std::string& input : {settings.a_path, settings.b_path}) {
+      require_distinct_outputs(input, {settings.out_path, settings.checkpoint.path});
+    }
     if (!settings.out_path.empty() && !settings.dry_run) c.emplace(settings.out_path);
     const Index size = settings.size.value_or(1);
     shape = settings.shape.value_or(Shape{size, size, size});
@@ -79,13 +80,12 @@ std::string remedy_for(const Request& request, double node_memory) {
                      remedy_for(free, node_memory));
 }
 
-Plan plan_for(const Job& job, const Settings& settings, const Request& request, int ranks) {
+Plan plan_for(const Job& job, const Settings& settings, const Request& request, int ranks,
+              double memory) {
   if (Index{request.rows} * request.columns > ranks) {
     throw InputError(fmt::format("--grid {}x{} needs {} ranks, but the job has {}", request.rows,
                                  request.columns, Index{request.rows} * request.columns, ranks));
   }
-  const int sharers = settings.planned_ranks ? 1 : job.world.ranks_on_host();
-  const double memory = memory_for_matrices(job, settings, sharers);
   if (const auto plan = choose_plan(request, ranks, memory)) return *plan;
   const auto [m, k, n] = request.shape;
   const double elements =
@@ -100,14 +100,19 @@ Plan plan_for(const Job& job, const Settings& settings, const Request& request, 
 template <class T>
 class Product {
  public:
-  Product(Job& job, const Settings& settings, const Plan& plan, Files& files)
+  Product(Job& job, const Settings& settings, Plan plan, Files& files)
       : job_(job),
         settings_(settings),
-        plan_(plan),
+        plan_(std::move(plan)),
         files_(files),
-        shares_(plan, job.world.rank()) {}
+        shares_(plan_, job.world.rank()) {}
 
-  void run() {
+  void run(double memory) {
+    if (plan_.seat_of(job_.world.rank())) {
+      repeats_.emplace(job_, settings_, plan_, memory, shares_);
+    } else {
+      Checkpoint::stand_by(settings_.checkpoint);
+    }
     if (settings_.has_files()) {
       scatter(job_, plan_, files_.a.get(), settings_.a_path, shares_.a);
       scatter(job_, plan_, files_.b.get(), settings_.b_path, shares_.b);
@@ -115,32 +120,15 @@ class Product {
       shares_.a.generate(job_.seed);
       shares_.b.generate(job_.seed);
     }
-    report_speed(multiply());
+    if (repeats_) report_speed(repeats_->run());
     if (settings_.verify) check();
+    if (!repeats_) return;
     collect();
     if (files_.c) files_.c->commit();
+    repeats_->finish();
   }
 
  private:
-  /// Returns the seconds that the fastest repeat took until its last rank was done.
-  double multiply() {
-    std::optional<Multiplication<T>> work;
-    if (const auto seat = plan_.seat_of(job_.world.rank()))
-      work.emplace(job_, plan_, *seat, shares_);
-    Index depth = 0;
-    for (int part = 0; part < plan_.parts; part += plan_.layers) depth += plan_.part(part).size();
-    job_.progress.start("multiplying", depth * settings_.repeats);
-    double fastest = HUGE_VAL;
-    for (int repeat = 0; repeat < settings_.repeats; ++repeat) {
-      job_.world.barrier();
-      const double started = seconds_now();
-      if (work) work->run();
-      job_.world.barrier();
-      fastest = std::min(fastest, seconds_now() - started);
-    }
-    return std::max(fastest, 1e-9);
-  }
-
   void report_speed(double seconds) {
     const auto [m, k, n] = plan_.shape;
     const double gflops = 2e-9 * static_cast<double>(m * n) * static_cast<double>(k) / seconds;
@@ -173,7 +161,7 @@ class Product {
     const auto [m, k, n] = plan_.shape;
     std::optional<MatrixWriter>& file = files_.c;
     bool by_columns = file && file->by_columns();
-    job_.world.broadcast(by_columns);
+    repeats_->crew().broadcast(by_columns);
     if (file) file->start({m, n, files_.c_axes, std::is_same_v<T, double>});
     const auto write = [&](const Grid<T>& block) {
       const PhaseScope phase(Phase::write);
@@ -182,13 +170,13 @@ class Product {
 
     std::uint64_t hash = 0;
     Index not_finite = 0;
-    gather<T>(job_, plan_, shares_.c, false, [&](const Grid<T>& block) {
+    gather(false, [&](const Grid<T>& block) {
       hash = checksum(std::as_bytes(block.values()), hash);
       not_finite += std::ranges::count_if(block.values(), [](T x) { return !std::isfinite(x); });
       if (file && !by_columns) write(block);
       if (!file && settings_.has_files() && m <= 12 && n <= 12) show(block.view());
     });
-    if (by_columns) gather<T>(job_, plan_, shares_.c, true, write);
+    if (by_columns) gather(true, write);
 
     if (not_finite > 0) {
       job_.warn(
@@ -199,6 +187,20 @@ class Product {
     job_.report.add("checksum", checksum_text(hash));
     job_.report.say("checksum " + checksum_text(hash));
     if (file) job_.report.say("wrote " + settings_.out_path);
+  }
+
+  /// The blocks that rank 0 takes, in row-major or column-major order, depend on the shape alone.
+  void gather(bool by_columns, const std::function<void(const Grid<T>&)>& take) {
+    const auto [m, k, n] = plan_.shape;
+    std::vector<Piece<T>>& pieces = shares_.c.pieces();
+    Courier<T> courier(job_.world, plan_, 0, pieces.empty() ? nullptr : pieces.data());
+    job_.progress.start("gathering", m * n);
+    for_each_block(by_columns ? n : m, by_columns ? m : n, [&](Block block) {
+      const Grid<T>& values = courier.gather(by_columns ? block.transposed() : block);
+      if (job_.world.is_root()) take(values);
+      job_.progress.advance(block.size());
+      repeats_->pause();
+    });
   }
 
   void show(View<const T> c) {
@@ -215,9 +217,10 @@ class Product {
 
   Job& job_;
   const Settings& settings_;
-  const Plan& plan_;
+  Plan plan_;
   Files& files_;
   Shares<T> shares_;
+  std::optional<Repeats<T>> repeats_;  // on the working ranks
 };
 
 class MatmulApp final : public App {
@@ -233,14 +236,16 @@ class MatmulApp final : public App {
     settings_.check();
     Files files(job.world, settings_);
     const int ranks = settings_.planned_ranks.value_or(job.world.size());
+    const double memory = memory_for_matrices(
+        job, settings_, settings_.planned_ranks ? 1 : job.world.ranks_on_host());
     const Plan plan =
-        plan_for(job, settings_, settings_.request(files.shape, files.is_double), ranks);
+        plan_for(job, settings_, settings_.request(files.shape, files.is_double), ranks, memory);
     report_plan(job.report, plan, ranks);
     if (settings_.dry_run) return;
     if (plan.element_bytes == sizeof(double)) {
-      Product<double>(job, settings_, plan, files).run();
+      Product<double>(job, settings_, plan, files).run(memory);
     } else {
-      Product<float>(job, settings_, plan, files).run();
+      Product<float>(job, settings_, plan, files).run(memory);
     }
   }
 

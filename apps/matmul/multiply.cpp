@@ -2,6 +2,8 @@
 // holders broadcast A along the rows and B along the columns, and all add to their blocks of C.
 #include "matmul/multiply.hpp"
 
+#include "cluster/timeline.hpp"
+
 namespace starling::matmul {
 namespace {
 
@@ -28,6 +30,40 @@ void add(std::span<const T> term, View<T> sum) {
   std::transform(term.begin(), term.end(), sum.data(), sum.data(), std::plus<>());
 }
 
+/// Trades rows or columns of a piece with the other ranks of `line`, who have `from(rank)` of that
+/// axis and are to have `to(rank)`.
+template <class T>
+void trade(const World& line, Piece<T>& piece, Range Block::*axis,
+           const std::function<Range(int)>& from, const std::function<Range(int)>& to) {
+  const int self = line.rank();
+  const auto with = [&](Range range) {
+    Block block = piece.block;
+    block.*axis = range;
+    return Piece<T>{block, Grid<T>(block.rows.size(), block.columns.size())};
+  };
+  if (from(self) == to(self)) return;
+  Piece<T> moved = with(to(self));
+  if (const Block kept = moved.block.within(piece.block); kept.size() > 0) {
+    copy(piece.part(kept), moved.part(kept));
+  }
+  for (int shift = 1; shift < line.size(); ++shift) {
+    const int receiver = (self + shift) % line.size();
+    const int sender = (self - shift + line.size()) % line.size();
+    Piece<T> sent = with(to(receiver).within(from(self)));
+    Piece<T> received = with(from(sender).within(to(self)));
+    copy(piece.part(sent.block), sent.values.view());
+    line.exchange(sent.values.values(), receiver, received.values.values(), sender);
+    copy(received.values.view(), moved.part(received.block));
+  }
+  piece = std::move(moved);
+}
+
+/// The terms of a step where a part is one panel, so that the progress bar moves meanwhile.
+Index step_width_for(const Plan& plan, bool short_steps) {
+  const Index multiply_adds = Index{1} << (short_steps ? 28 : 30);
+  return round_up(multiply_adds / plan.largest_block().size() + 1, short_steps ? 512 : 1024);
+}
+
 }  // namespace
 
 Neighbours::Neighbours(const World& world, const Plan& plan, Seat place)
@@ -38,70 +74,130 @@ Neighbours::Neighbours(const World& world, const Plan& plan, Seat place)
       stack(line_through(world, plan, seat, &Seat::layer, plan.layers)) {}
 
 template <class T>
-Multiplication<T>::Multiplication(Job& job, const Plan& plan, Seat seat, Shares<T>& shares)
-    : job_(job), plan_(plan), neighbours_(job.world, plan, seat), shares_(shares) {
-  const Block block = neighbours_.block;
-  if (plan.parts > 1) term_.reshape(block.rows.size(), block.columns.size());
+Multiplication<T>::Multiplication(Job& job, Plan& plan, Seat seat, Shares<T>& shares,
+                                  bool short_steps)
+    : job_(job),
+      plan_(plan),
+      neighbours_(job.world, plan, seat),
+      shares_(shares),
+      step_width_(step_width_for(plan, short_steps)),
+      term_{neighbours_.block} {
+  if (plan.parts > 1) term_.values.reshape(term_.block.rows.size(), term_.block.columns.size());
 }
 
 template <class T>
-void Multiplication<T>::run() {
-  const int layer = neighbours_.seat.layer;
-  if (layer > 0) {
-    for (int part = layer; part < plan_.parts; part += plan_.layers) {
-      multiply_part(part, term_.view());
-      neighbours_.stack.send(term_.values(), 0);
+void Multiplication<T>::run(Position& position, const Hooks& hooks) {
+  for (int& added = position.parts_added; added < plan_.parts;) {
+    const int first = added / plan_.layers * plan_.layers;
+    const int end = std::min(first + plan_.layers, plan_.parts);
+    const int own = first + neighbours_.seat.layer;
+    const std::vector<Panel> panels = own < end ? plan_.panels_of(own) : std::vector<Panel>{};
+    for (Stage& stage : stages_) stage.ks = {};
+    for (int part = added; part < end; ++part) {
+      if (position.depths[part] > 0) hooks.restore(part);
     }
-    return;
-  }
-  // The parts are added in ascending order, whichever layers computed them.
-  const View<T> c = shares_.c.pieces().front().values.view();
-  multiply_part(0, c);
-  for (int part = 1; part < plan_.parts; ++part) {
-    if (part % plan_.layers == 0) {
-      multiply_part(part, term_.view());
-    } else {
-      neighbours_.stack.receive_into(term_.values(), part % plan_.layers);
+    for (Index step = 0; step < steps_per_round(); ++step) {
+      const Range ks = own < end ? terms_of(own, step, position) : Range{};
+      if (!ks.empty()) multiply(own, panels, ks);
+      Index terms = 0;
+      for (int part = added; part < end; ++part) {
+        const Index more = terms_of(part, step, position).size();
+        position.depths[part] += more;
+        terms += more;
+      }
+      if (terms > 0) hooks.pause(terms, ks.size());
     }
-    add<T>(term_.values(), c);
+    add_parts({added, end});
+    added = end;
   }
 }
 
 template <class T>
-void Multiplication<T>::multiply_part(int part, View<T> c) {
-  const std::vector<Panel> panels = plan_.panels_of(part);
-  fetch(panels.front(), stages_[0]);
-  for (std::size_t i = 0; i < panels.size(); ++i) {
-    const auto compute = [&] { multiply(stages_[i % 2], c, i > 0); };
-    if (i + 1 < panels.size()) {
-      job_.world.overlap([&] { fetch(panels[i + 1], stages_[(i + 1) % 2]); }, compute);
-    } else {
-      compute();
-    }
-  }
+Index Multiplication<T>::steps_per_round() const {
+  return plan_.panels_per_part > 1 ? plan_.panels_per_part
+                                   : divide_up(plan_.part(0).size(), step_width_);
+}
+
+/// Those of a step, less any that the part's sum has already.
+template <class T>
+Range Multiplication<T>::terms_of(int part, Index step, const Position& position) const {
+  const Range whole = plan_.part(part);
+  const Range ks = plan_.panels_per_part > 1
+                       ? plan_.terms_of_panel(part, step)
+                       : Range{step * step_width_, (step + 1) * step_width_}.shifted(whole.begin);
+  return ks.within({whole.begin + position.depths[part], whole.end});
+}
+
+/// The next panel travels meanwhile.
+template <class T>
+void Multiplication<T>::multiply(int part, std::span<const Panel> panels, Range ks) {
+  const auto panel = std::ranges::partition_point(
+      panels, [&](const Panel& candidate) { return candidate.ks.end <= ks.begin; });
+  if (stages_[1].ks == panel->ks) std::swap(stages_[0], stages_[1]);
+  if (stages_[0].ks != panel->ks) fetch(*panel, stages_[0]);
+  const auto compute = [&, &stage = stages_[0]] {
+    const Range inside = ks.shifted(-stage.ks.begin);
+    job_.device.run(MatrixProduct<T>{.a = stage.a.part({0, stage.a.rows()}, inside),
+                                     .b = stage.b.part(inside),
+                                     .c = sum_of(part)->values.view(),
+                                     .accumulate = ks.begin > panels.front().ks.begin});
+  };
+  if (panel + 1 == panels.end()) return compute();
+  job_.world.overlap([&] { fetch(panel[1], stages_[1]); }, compute);
 }
 
 template <class T>
 void Multiplication<T>::fetch(const Panel& panel, Stage& stage) {
   const auto& [seat, block, row, column, stack] = neighbours_;
+  stage.ks = panel.ks;
   stage.a = broadcast(row, panel.a_column, shares_.a, {block.rows, panel.ks}, stage.a_buffer);
   stage.b = broadcast(column, panel.b_row, shares_.b, {panel.ks, block.columns}, stage.b_buffer);
 }
 
-/// A wide panel goes to the device in slices, between which the progress bar moves.
+/// The parts are added in ascending order, whichever layers computed them.
 template <class T>
-void Multiplication<T>::multiply(const Stage& stage, View<T> c, bool accumulate) {
-  constexpr Index multiply_adds = Index{1} << 30;
-  const Index step = round_up(multiply_adds / (c.rows() * c.columns()) + 1, 1024);
-  const Range whole{0, stage.a.columns()};
-  for (Index k = 0; k < whole.end; k += step) {
-    const Range ks = Range{k, k + step}.within(whole);
-    job_.device.run(MatrixProduct<T>{.a = stage.a.part({0, c.rows()}, ks),
-                                     .b = stage.b.part(ks),
-                                     .c = c,
-                                     .accumulate = accumulate || k > 0});
-    job_.progress.advance(ks.size());
+void Multiplication<T>::add_parts(Range parts) {
+  const int layer = neighbours_.seat.layer;
+  for (Index part = std::max<Index>(parts.begin, 1); part < parts.end; ++part) {
+    const auto holder = static_cast<int>(part % plan_.layers);
+    if (layer > 0 && layer == holder) neighbours_.stack.send(term_.values.values(), 0);
+    if (layer > 0) continue;
+    if (holder > 0) neighbours_.stack.receive_into(term_.values.values(), holder);
+    add<T>(term_.values.values(), sum_of(0)->values.view());
   }
+}
+
+template <class T>
+Piece<T>* Multiplication<T>::sum_of(int part) {
+  if (part % plan_.layers != neighbours_.seat.layer) return nullptr;
+  return part == 0 ? &shares_.c.pieces().front() : &term_;
+}
+
+template <class T>
+void Multiplication<T>::move_to(const Plan& plan) {
+  const PhaseScope phase(Phase::communicate);
+  const auto trade_rows = [&](Piece<T>& piece) {
+    trade(
+        neighbours_.column, piece, &Block::rows,
+        [&](int row) { return plan_.block_of({.row = row}).rows; },
+        [&](int row) { return plan.block_of({.row = row}).rows; });
+  };
+  const auto trade_columns = [&](Piece<T>& piece) {
+    trade(
+        neighbours_.row, piece, &Block::columns,
+        [&](int column) { return plan_.block_of({.column = column}).columns; },
+        [&](int column) { return plan.block_of({.column = column}).columns; });
+  };
+  stages_ = {};
+  std::ranges::for_each(shares_.a.pieces(), trade_rows);
+  std::ranges::for_each(shares_.b.pieces(), trade_columns);
+  for (Piece<T>* sum : {sum_of(0), plan.parts > 1 ? &term_ : nullptr}) {
+    if (sum == nullptr) continue;
+    trade_rows(*sum);
+    trade_columns(*sum);
+  }
+  plan_ = plan;
+  neighbours_.block = plan.block_of(neighbours_.seat);
 }
 
 template class Multiplication<float>;

@@ -84,18 +84,31 @@ std::optional<Seat> Plan::seat_of(int rank) const {
 }
 
 Block Plan::block_of(Seat seat) const {
-  return {share_of({0, shape.m}, seat.row, rows), share_of({0, shape.n}, seat.column, columns)};
+  return {row_shares.empty() ? share_of({0, shape.m}, seat.row, rows) : row_shares[seat.row],
+          column_shares.empty() ? share_of({0, shape.n}, seat.column, columns)
+                                : column_shares[seat.column]};
+}
+
+Block Plan::largest_block() const {
+  const auto largest = [](const std::vector<Range>& shares) {
+    return static_cast<int>(std::ranges::max_element(shares, {}, &Range::size) - shares.begin());
+  };
+  return block_of({.row = largest(row_shares), .column = largest(column_shares)});
 }
 
 Range Plan::part(int index) const {
   return share_of({0, shape.k}, index, parts);
 }
 
+Range Plan::terms_of_panel(int part_index, Index panel) const {
+  return share_of(part(part_index), panel, panels_per_part);
+}
+
 std::vector<Panel> Plan::panels_of(int part_index) const {
   std::vector<Panel> panels;
   for (Index i = 0; i < panels_per_part; ++i) {
     const Index turn = part_index / layers * panels_per_part + i;
-    const Range ks = share_of(part(part_index), i, panels_per_part);
+    const Range ks = terms_of_panel(part_index, i);
     if (ks.empty()) break;
     panels.push_back({ks, static_cast<int>(turn % columns), static_cast<int>(turn % rows)});
   }
@@ -125,7 +138,7 @@ std::vector<Block> Plan::held(Operand operand, int rank) const {
 }
 
 double Plan::bytes_per_rank() const {
-  const Block block = block_of({});
+  const Block block = largest_block();
   const Index panels = divide_up(parts, layers) * panels_per_part;
   // Two panels are in transit at a time. With two holders they alternate, and only one is foreign.
   const auto kept = [&](int holders) {

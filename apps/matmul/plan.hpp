@@ -52,13 +52,18 @@ struct Plan {
   int layers = 1;
   int parts = 1;
   Index panels_per_part = 1;
+  /// Of M among the grid's rows, and of N among its columns, or empty for even shares.
+  std::vector<Range> row_shares;
+  std::vector<Range> column_shares;
 
   int working_ranks() const { return layers * rows * columns; }
   std::optional<Seat> seat_of(int rank) const;
   int rank_at(Seat seat) const { return (seat.layer * rows + seat.row) * columns + seat.column; }
 
   Block block_of(Seat seat) const;
+  Block largest_block() const;
   Range part(int index) const;
+  Range terms_of_panel(int part_index, Index panel) const;
   std::vector<Panel> panels_of(int part_index) const;
   Index widest_panel() const;
   /// The blocks of an operand that a rank holds, in ascending order.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "apps/checkpoint_options.hpp"
+
 namespace starling::matmul {
 namespace {
 
@@ -46,6 +48,8 @@ void Settings::declare(Options& options) {
   options.add_flag("dry-run", dry_run, "Print the plan and stop");
   options.add("ranks", planned_ranks, "N", "With --dry-run, plan for N ranks")
       .within(1, most_planned_ranks);
+  declare_even_shares(options, even_shares);
+  declare_checkpoint(options, checkpoint);
 }
 
 void Settings::check() const {

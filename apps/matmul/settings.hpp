@@ -5,6 +5,7 @@
 
 #include <starling/options.hpp>
 
+#include "cluster/checkpoint.hpp"
 #include "matmul/plan.hpp"
 
 namespace starling::matmul {
@@ -26,6 +27,8 @@ struct Settings {
   bool dry_run = false;
   std::optional<int> planned_ranks;
   std::optional<double> megabytes;
+  bool even_shares = false;
+  CheckpointSettings checkpoint;
 
   bool has_files() const { return !a_path.empty(); }
 

@@ -67,6 +67,7 @@ class NbodyApp final : public App {
     options.add("animate", s.animate, "FILE", "Draw a film: .gif, .mp4, .mov, .mkv or .avi");
     options.add("view", s.view, "PLANE", "The plane that the film shows")
         .one_of({"auto", "xy", "xz", "yz"});
+    declare_even_shares(options, s.even_shares);
     declare_checkpoint(options, s.checkpoint);
   }
 
@@ -83,7 +84,7 @@ class NbodyApp final : public App {
     Index count = std::ssize(system.bodies);
     job.world.broadcast(count);
     const std::optional<World> ring = ring_for(count, job.world);
-    if (!ring) return;
+    if (!ring) return Checkpoint::stand_by(settings_.checkpoint);
 
     Outputs outputs(settings_, *ring, job, system, frame, count);
     const auto resumed = outputs.resume();
@@ -93,9 +94,11 @@ class NbodyApp final : public App {
     if (simulation.step() == 0) initial = finite(simulation.integrals());
 
     job.progress.start("stepping", settings_.steps, simulation.step());
-    outputs.observe(simulation, initial);
+    outputs.begin(simulation, initial);
+    Balancer balancer(*ring, !settings_.even_shares);
     while (simulation.step() < settings_.steps) {
       simulation.advance();
+      simulation.balance(balancer);
       outputs.observe(simulation, initial);
       job.progress.advance();
     }
@@ -109,6 +112,7 @@ class NbodyApp final : public App {
       job.report.say(fmt::format("resumed from step {}", resumed->first.step));
     }
     report_run(job.report, last, ring->size(), simulation.pairs_per_second());
+    job.report.add("shares", fractions_of(simulation.shares()));
     report_integrals(job, initial, final);
   }
 

@@ -43,7 +43,7 @@ Outputs::Outputs(const Settings& settings, const World& world, Job& job, const S
       snapshot_interval_(settings.snapshot_every.value_or(usual_snapshot_interval(settings.steps))),
       sample_interval_(Recording::interval(count, settings.steps)),
       checkpoint_(world, settings.checkpoint, "nbody", checkpoint_version,
-                  fingerprint_of(system, settings.physics())) {
+                  [hash = fingerprint_of(system, settings.physics())] { return hash; }) {
   if (!world.is_root()) return;
   refuse_overwriting();
   if (!settings.out.empty()) {
@@ -91,15 +91,20 @@ std::optional<std::pair<State, Integrals>> Outputs::resume() {
   return std::pair(std::move(state), initial);
 }
 
+void Outputs::begin(const Simulation& simulation, const Integrals& initial) {
+  if (job_.world.is_root() && !settings_.snapshots.empty()) {
+    prepare_snapshots(simulation.step() == 0);
+  }
+  checkpoint_.begin(simulation.shares().total() * Index{sizeof(Body)});
+  observe(simulation, initial);
+}
+
 void Outputs::observe(const Simulation& simulation, const Integrals& initial) {
   const Index step = simulation.step();
   const bool last = step == settings_.steps;
   const bool snapshot = !settings_.snapshots.empty() && (last || step % snapshot_interval_ == 0);
   const bool sample = !settings_.animate.empty() && step % sample_interval_ == 0;
   const bool checkpoint = last ? checkpoint_.enabled() : checkpoint_.due();
-  if (!std::exchange(started_, true) && job_.world.is_root() && !settings_.snapshots.empty()) {
-    prepare_snapshots(step == 0);
-  }
   if (!snapshot && !sample && !checkpoint) return;
   const State state = simulation.gather();
   if (!job_.world.is_root()) return;
@@ -107,6 +112,7 @@ void Outputs::observe(const Simulation& simulation, const Integrals& initial) {
   if (snapshot) write_snapshot(state);
   if (sample && recording_) recording_->add(state);
   if (checkpoint) save(state, initial);
+  if (last) checkpoint_.end();
 }
 
 void Outputs::finish(const State& last) {

@@ -17,7 +17,8 @@ class Outputs {
 
   /// On rank 0, what an earlier run left in the checkpoint: its state, and the integrals at step 0.
   std::optional<std::pair<State, Integrals>> resume();
-  /// Collective. Writes whatever is due at the simulation's step.
+  /// Collective, before the first step and after each. They write whatever is due.
+  void begin(const Simulation& simulation, const Integrals& initial);
   void observe(const Simulation& simulation, const Integrals& initial);
   /// On rank 0.
   void finish(const State& last);
@@ -33,7 +34,6 @@ class Outputs {
   Index snapshot_interval_;
   Index sample_interval_;
   Checkpoint checkpoint_;
-  bool started_ = false;
   std::optional<OutputFile> out_;
   std::optional<OutputFile> film_;
   std::optional<Animation> animation_;

@@ -25,6 +25,7 @@ struct Settings {
   std::optional<Index> snapshot_every;
   std::string animate;
   std::string view = "auto";
+  bool even_shares = false;
   CheckpointSettings checkpoint;
 
   Physics physics() const {

@@ -46,6 +46,25 @@ void Simulation::advance() {
   seconds_ += seconds_now() - started;
 }
 
+void Simulation::balance(Balancer& balancer) {
+  const double started = seconds_now();
+  const auto speeds = balancer.after_step(static_cast<double>(bodies_.size()));
+  if (const auto shares = speeds ? better_shares(shares_, *speeds) : std::nullopt) {
+    bodies_ = reshare(world_, bodies_, shares_, *shares);
+    Grid<double> moved(3, std::ssize(bodies_));
+    for (int axis = 0; axis < 3; ++axis) {
+      std::ranges::copy(reshare(world_, accelerations_.view().row(axis), shares_, *shares),
+                        &moved(axis, 0));
+    }
+    accelerations_ = std::move(moved);
+    single_accelerations_.reshape(3, std::ssize(bodies_));
+    shares_ = *shares;
+    single_ring_ = {world_, shares_};
+    double_ring_ = {world_, shares_};
+  }
+  seconds_ += seconds_now() - started;
+}
+
 State Simulation::gather() const {
   return {step_, world_.gather(bodies_)};
 }

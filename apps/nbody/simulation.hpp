@@ -2,6 +2,7 @@
 
 #include <starling/device.hpp>
 
+#include "cluster/balancer.hpp"
 #include "nbody/bodies.hpp"
 #include "nbody/ring.hpp"
 
@@ -22,7 +23,7 @@ struct State {
   std::vector<Body> bodies;
 };
 
-/// Moves bodies that are shared among the ranks. All its calls but the last two are collective.
+/// Moves bodies that are shared among the ranks. All its calls but the last three are collective.
 class Simulation {
  public:
   /// Rank 0's `frame` and `start` count.
@@ -31,12 +32,16 @@ class Simulation {
 
   /// One step. Throws an InputError that names the body if its motion stops being finite.
   void advance();
+  /// After each step. Moves bodies from slow ranks to fast ones, which changes no bit of the
+  /// result.
+  void balance(Balancer& balancer);
   /// On rank 0, all the bodies.
   State gather() const;
   /// On rank 0, in double precision whatever that of the forces.
   Integrals integrals();
 
   Index step() const { return step_; }
+  const Partition& shares() const { return shares_; }
   /// N (N - 1) for each evaluation of the forces, over the time spent in `advance`.
   double pairs_per_second() const;
 

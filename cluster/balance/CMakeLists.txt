@@ -1,1 +1,1 @@
-target_sources(starling_cluster PRIVATE)
+target_sources(starling_cluster PRIVATE balancer.cpp)

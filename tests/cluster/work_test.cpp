@@ -154,11 +154,9 @@ TEST(Timeline, BooksTimeToTheOutermostScope) {
 class Checkpoints : public testing::Test {
  protected:
   Checkpoint open(const char* command = "train", std::uint32_t version = 2, int inputs = 7) {
-    return {world().subset(std::array{world().rank()}),
-            {path},
-            command,
-            version,
-            static_cast<std::uint64_t>(inputs)};
+    return {world().subset(std::array{world().rank()}), {path}, command, version, [=] {
+              return static_cast<std::uint64_t>(inputs);
+            }};
   }
   std::optional<Bytes> load(Checkpoint checkpoint) {
     return checkpoint.load([&](const std::string& warning) { warnings.push_back(warning); });
@@ -209,12 +207,12 @@ TEST_F(Checkpoints, OfOtherRunsAndOtherFilesAreRefusedAndKept) {
 
 TEST_F(Checkpoints, FallDueOnAllRanksAtOnceByRankZerosClock) {
   const double started = seconds_now();
-  Checkpoint checkpoint(world(), {path, world().is_root() ? 0.02 : 1000}, "train", 1, 0);
+  Checkpoint checkpoint(world(), {path, world().is_root() ? 0.02 : 1000}, "train", 1, {});
   Index calls = 1;
   while (!checkpoint.due()) ++calls;
   EXPECT_GE(seconds_now() - started, world().is_root() ? 0.02 : 0);
   EXPECT_EQ(world().all_gather(std::array{calls}), std::vector<Index>(world().size(), calls));
-  EXPECT_FALSE(Checkpoint(world(), {"", 0}, "train", 1, 0).due());
+  EXPECT_FALSE(Checkpoint(world(), {"", 0}, "train", 1, {}).due());
 }
 
 }  // namespace

@@ -9,4 +9,12 @@ namespace starling {
 /// Declares `--checkpoint` and `--checkpoint-every`, for an app that can resume.
 void declare_checkpoint(Options& options, CheckpointSettings& settings);
 
+/// Declares `--even-shares`, for an app that shares its work by measured speed.
+void declare_even_shares(Options& options, bool& even);
+
+/// Tells an input file from others, for a checkpoint's fingerprint. Up to 64 MB it is a checksum of
+/// every byte. A larger file is known by its size, its time of modification and 1 MB of samples,
+/// as reading it all would take as long as many a job.
+std::uint64_t fingerprint_of_file(const std::string& path, std::uint64_t seed);
+
 }  // namespace starling

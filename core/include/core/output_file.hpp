@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,8 +10,9 @@
 namespace starling {
 
 /// A file that appears under its name whole or not at all. It is written under a hidden name in
-/// the same folder, which `commit` renames and which an exception or a signal removes. Open it
-/// before the work starts, so that an unwritable path is refused at once.
+/// the same folder, which `commit` renames and which an exception or a signal removes, or after
+/// SIGKILL the next run. Open it before the work starts, so that an unwritable path is refused at
+/// once.
 ///
 /// A path that names a device or a pipe, such as /dev/stdout, is filled by `commit` from a copy in
 /// the temporary folder.
@@ -29,6 +31,16 @@ class OutputFile {
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
   void write_at(Index offset, std::span<const std::byte> bytes);
+  /// Where `write` goes on.
+  Index size() const { return size_; }
+
+  using Witness = std::function<void(Index offset, std::span<const std::byte> bytes)>;
+  /// Sends the writes to the file `partial`, which may hold those of an earlier run, and shows each
+  /// to `witness`. Only `commit` takes that file away. Call it before anything is written.
+  void divert(const std::string& partial, Witness witness);
+  const std::string& written_path() const { return partial_.empty() ? temporary_ : partial_; }
+  /// Drops whatever lies beyond `size`, and goes on from there.
+  void truncate(Index size);
 
   /// Waits until the contents are on the disk, for files that must survive a power cut.
   void sync();
@@ -38,11 +50,17 @@ class OutputFile {
   [[noreturn]] void fail() const;
 
  private:
+  void create_temporary(const std::string& folder);
+  void move_to_target();
+
   std::string path_;
   std::string target_;  // `path_` with its links followed
   std::string temporary_;
   bool is_stream_ = false;
-  int descriptor_ = -1;
+  std::string partial_;
+  Witness witness_;
+  int claim_ = -1;       // the temporary file, open for as long as it must not be swept away
+  int descriptor_ = -1;  // the file written
   Index size_ = 0;
 };
 
@@ -55,8 +73,8 @@ void require_distinct(const std::string& output, const std::string& other);
 /// The same for each output of a run, against its input and the other outputs.
 void require_distinct_outputs(const std::string& input, const std::vector<std::string>& outputs);
 
-/// Makes SIGINT, SIGTERM and SIGHUP remove the files not yet committed before they end the process,
-/// and makes a file size limit an error rather than a signal.
+/// Makes SIGINT, SIGTERM and the like remove the files not yet committed before they end the
+/// process, and makes a file size limit an error rather than a signal.
 void remove_unfinished_files_on_signal();
 
 }  // namespace starling

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 namespace starling {
 
 /// Lists a file to be removed should the process end early. `path` must live until it is forgotten.
@@ -8,5 +10,18 @@ void forget_unfinished_file(const char* path);
 
 /// Removes the listed files now. For a thread that ends the job while another still holds them.
 void remove_unfinished_files();
+
+/// Marks an open file as in use for as long as it stays open. False if another process has it.
+bool claim_file(int descriptor);
+/// Removes the hidden `.starling-*` files that no process claims, which are those of killed runs.
+/// Each folder is searched once.
+void remove_abandoned_files(const std::string& folder);
+
+/// While deferred, SIGINT, SIGTERM, SIGHUP and SIGUSR1 only request a stop, so that the work can be
+/// saved first. Another one, over a second later, ends the process.
+void defer_stop_signals(bool deferred);
+bool stop_requested();
+/// Acts on a signal that another rank got.
+void request_stop();
 
 }  // namespace starling

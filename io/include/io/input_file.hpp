@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 
@@ -24,6 +25,8 @@ class InputFile {
   void read_at(Index offset, std::span<std::byte> bytes) const;
   /// The first `count` bytes, or all of a shorter file: what tells one format from another.
   std::string head(Index count) const;
+  /// A checksum of the `length` bytes at every multiple of `step`: by default, of all.
+  std::uint64_t checksum(std::uint64_t seed, Index step = 1 << 20, Index length = 1 << 20) const;
 
  private:
   std::string path_;

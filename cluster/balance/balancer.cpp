@@ -1,0 +1,106 @@
+#include "cluster/balancer.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "cluster/timeline.hpp"
+
+namespace starling {
+namespace {
+
+// A window spans several of the scheduler's slices, and the period of a CPU quota.
+constexpr double first_window = 0.15;
+constexpr double longest_window = 0.5;
+/// A rank that stalls for a moment must keep enough work to show that it has recovered.
+constexpr double widest_ratio = 16;
+
+double seconds_computing() {
+  return phase_seconds()[static_cast<std::size_t>(Phase::compute)];
+}
+
+}  // namespace
+
+Balancer::Balancer(World world, bool enabled)
+    : world_(std::move(world)),
+      enabled_(enabled && world_.size() > 1),
+      window_(first_window),
+      memory_(world_.size()) {
+  restart();
+}
+
+void Balancer::restart() {
+  start_ = {0, seconds_computing(), seconds_now()};
+  work_ = 0;
+  steps_ = 0;
+}
+
+std::optional<std::vector<double>> Balancer::after_step(double work) {
+  work_ += work;
+  if (!enabled_ || ++steps_ < next_ask_) return std::nullopt;
+  std::vector<Reading> readings(world_.size(), {work_, seconds_computing() - start_.computing,
+                                                seconds_now() - start_.elapsed});
+  world_.all_gather_in_place(readings, Partition(world_.size(), world_.size()));
+
+  const double elapsed = std::max(std::ranges::max(readings, {}, &Reading::elapsed).elapsed, 1e-9);
+  const auto steps = static_cast<double>(steps_);
+  const bool is_full = elapsed >= 0.8 * window_;
+  if (is_full) window_ = std::min(2 * window_, longest_window);
+  next_ask_ = static_cast<Index>(std::ceil(steps * std::min(window_ / elapsed, 8.0)));
+  if (!is_full) return std::nullopt;
+  restart();
+  return speeds(readings);
+}
+
+std::vector<double> Balancer::speeds(std::span<const Reading> readings) {
+  std::vector<double> speeds;
+  for (std::size_t rank = 0; rank < readings.size(); ++rank) {
+    Reading& sum = memory_[rank];
+    sum = {sum.work / 2 + readings[rank].work, sum.computing / 2 + readings[rank].computing};
+    speeds.push_back(sum.work / std::max(sum.computing, 1e-9));
+  }
+  const double fastest = std::max(std::ranges::max(speeds), 1e-9);
+  for (double& speed : speeds) speed = std::max(speed, fastest / widest_ratio);
+  return speeds;
+}
+
+Partition in_proportion(Index total, std::span<const double> weights) {
+  const Index least = total >= std::ssize(weights) ? 1 : 0;
+  const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
+  std::vector<Index> sizes;
+  double weight_so_far = 0;
+  Index dealt = 0;
+  for (const double weight : weights) {
+    weight_so_far += weight;
+    const Index later_parts = std::ssize(weights) - std::ssize(sizes) - 1;
+    const Index end =
+        std::clamp<Index>(std::llround(weight_so_far / sum * static_cast<double>(total)),
+                          dealt + least, total - least * later_parts);
+    sizes.push_back(end - std::exchange(dealt, end));
+  }
+  return Partition::of_sizes(sizes);
+}
+
+std::vector<double> fractions_of(const Partition& shares) {
+  std::vector<double> fractions(shares.parts());
+  for (int part = 0; double& fraction : fractions) {
+    fraction = static_cast<double>(shares[part++].size()) / static_cast<double>(shares.total());
+  }
+  return fractions;
+}
+
+double time_for(const Partition& shares, std::span<const double> speeds) {
+  double longest = 0;
+  for (int rank = 0; const double speed : speeds) {
+    longest = std::max(longest, static_cast<double>(shares[rank++].size()) / speed);
+  }
+  return longest;
+}
+
+std::optional<Partition> better_shares(const Partition& shares, std::span<const double> speeds,
+                                       double least_gain) {
+  Partition suited = in_proportion(shares.total(), speeds);
+  if (time_for(suited, speeds) >= (1 - least_gain) * time_for(shares, speeds)) return std::nullopt;
+  return suited;
+}
+
+}  // namespace starling

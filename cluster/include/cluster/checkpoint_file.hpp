@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <fstream>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <starling/view.hpp>
+
+namespace starling {
+
+class OutputFile;
+
+/// Whose state a checkpoint holds.
+struct CheckpointLabel {
+  std::string command;
+  std::uint32_t version = 0;  ///< Of the command's layout of its state.
+  std::uint64_t fingerprint = 0;
+};
+
+using PutBytes = std::function<void(std::span<const std::byte>)>;
+
+/// Writes a checkpoint whose state `fill` puts in pieces, `state_bytes` in all.
+void write_checkpoint(OutputFile& file, const CheckpointLabel& label, Index state_bytes,
+                      const std::function<void(const PutBytes&)>& fill);
+
+/// The state in a checkpoint file, read in order. It stays readable when the file is replaced.
+class SavedState {
+ public:
+  /// Checks every byte. Nothing if the file is missing, damaged or no checkpoint. Throws an
+  /// InputError if it is of a later layout.
+  static std::optional<SavedState> open(const std::string& path);
+
+  const CheckpointLabel& label() const { return label_; }
+
+  void read(std::span<std::byte> bytes);
+  Bytes read_rest();
+  void rewind();
+
+ private:
+  explicit SavedState(const std::string& path) : path_(path), file_(path, std::ios::binary) {}
+
+  std::string path_;
+  std::ifstream file_;
+  CheckpointLabel label_;
+  Index size_ = 0;
+  Index left_ = 0;
+};
+
+}  // namespace starling

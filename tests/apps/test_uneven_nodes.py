@@ -1,0 +1,53 @@
+"""A slow rank gets less work, and the answer stays the same.
+
+Rank 1 is stopped for three quarters of the time, which is far more than a busy machine adds.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import pytest
+from program import ENVIRONMENT
+
+NOTE_PROCESS = ("sh", "-c", 'echo $$ > "rank${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"; exec "$@"', "sh")
+
+
+def with_a_slow_rank(starling, *arguments, ranks=2):
+    command = starling.command(*arguments, "--json", ranks=ranks, prefix=NOTE_PROCESS)
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    (starling.folder / "rank1").write_text("")
+    with subprocess.Popen(command, cwd=starling.folder, env=ENVIRONMENT, **streams) as process:
+        while process.poll() is None and not (number := (starling.folder / "rank1").read_text()):
+            time.sleep(0.01)
+        with suppress(ProcessLookupError):
+            slow = os.pidfd_open(int(number))
+            while process.poll() is None:
+                signal.pidfd_send_signal(slow, signal.SIGSTOP)
+                time.sleep(0.006)
+                signal.pidfd_send_signal(slow, signal.SIGCONT)
+                time.sleep(0.002)
+        output = process.communicate()[0]
+    assert process.returncode == 0
+    return json.loads(output)
+
+
+@pytest.mark.parametrize(
+    "job, repeated, ranks",
+    [
+        (("matmul", "--size", 1200, "--grid", "2x1", "--verify"), ("--repeat", 20), 2),
+        (("matmul", "--size", 1200, "--grid", "2x2", "--split-k", 2), ("--repeat", 20), 4),
+        (("nbody", "--plummer", 4000, "--steps", 50), (), 3),
+    ],
+)
+def test_a_slow_rank_ends_with_a_smaller_share_of_the_same_answer(starling, job, repeated, ranks):
+    job = (*job, "--threads", 1)
+    even = starling.json(*job, "--even-shares", ranks=ranks)
+    uneven = with_a_slow_rank(starling, *job, *repeated, ranks=ranks)
+    assert even["shares"] == pytest.approx([1 / ranks] * ranks, abs=0.001)
+    assert sum(uneven["shares"]) == pytest.approx(1)
+    assert uneven["shares"][1] < 0.9 / ranks
+    assert uneven["checksum"] == even["checksum"]
