@@ -5,6 +5,7 @@
 
 #include "cluster/timeline.hpp"
 #include "cluster/trace.hpp"
+#include "core/unfinished_files.hpp"
 #include "desk.hpp"
 #include "transport.hpp"
 
@@ -22,7 +23,8 @@ class Post {
   void send(Parcel parcel, int to, Channel channel) {
     if (leaving_.empty()) sending_since_ = seconds_now();
     Leaving& leaving = leaving_.emplace_back();
-    leaving.label = {parcel.task.item, parcel.task.continues ? 1 : 0, std::ssize(parcel.bytes)};
+    leaving.label = {parcel.task.item, parcel.task.continues ? 1 : 0, std::ssize(parcel.bytes),
+                     stop_requested() ? 1 : 0};
     leaving.bytes = std::move(parcel.bytes);
     transport_.start_send(std::as_bytes(std::span(leaving.label)), to, channel, leaving.requests);
     transport_.start_send(leaving.bytes, to, channel, leaving.requests);
@@ -36,6 +38,7 @@ class Post {
     receive_bytes(std::as_writable_bytes(std::span(label)), from, channel);
     Parcel parcel{{label[0], label[1] != 0}, Bytes(narrow<std::size_t>(label[2]))};
     receive_bytes(parcel.bytes, from, channel);
+    if (label[3] != 0 && channel == Channel::result) request_stop();
     return parcel;
   }
 
@@ -56,7 +59,8 @@ class Post {
   }
 
  private:
-  using Label = std::array<Index, 3>;  // the item, whether it continues, and the length
+  /// The item, whether it continues, the length, and whether the sender has had a signal to stop.
+  using Label = std::array<Index, 4>;
   struct Leaving {
     Label label{};
     Bytes bytes;
@@ -83,12 +87,13 @@ class Dealer {
         hands_(ranks) {}
 
   /// The next task and its rank, if a rank has room for one. The least busy rank comes first.
-  std::optional<std::pair<Task, int>> deal(Index collected) {
+  /// Rank 0 needs no link, so it is served even while nothing more may be sent.
+  std::optional<std::pair<Task, int>> deal(Index collected, bool may_send) {
     const bool may_start_run = dealt_ < queue_.items && dealt_ < collected + window_;
     const auto load = [&](const Hand& hand) {
       return may_start_run || !hand.run.empty() ? hand.tasks : tasks_per_rank;
     };
-    const auto hand = std::ranges::min_element(hands_, {}, load);
+    const auto hand = may_send ? std::ranges::min_element(hands_, {}, load) : hands_.begin();
     if (load(*hand) == tasks_per_rank) return std::nullopt;
     bool continues = true;
     if (hand->run.empty()) {
@@ -129,9 +134,7 @@ void lead(const WorkQueue& queue, int ranks, Desk& desk, Post& post) {
   Dealer dealer(queue, ranks);
   std::map<Index, Bytes> early_results;
   for (Index collected = 0; collected < queue.items;) {
-    while (post.progress() < most_bytes_leaving) {
-      const auto dealt = dealer.deal(collected);
-      if (!dealt) break;
+    while (const auto dealt = dealer.deal(collected, post.progress() < most_bytes_leaving)) {
       const auto [task, rank] = *dealt;
       Parcel parcel{task, pack(queue, task, rank)};
       rank == 0 ? desk.put_task(std::move(parcel))

@@ -1,1 +1,1 @@
-target_sources(starling_apps PRIVATE band_window.cpp route.cpp shared_image.cpp)
+target_sources(starling_apps PRIVATE band_window.cpp route.cpp shared_image.cpp stream_checkpoint.cpp)

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "apps/checkpoint_options.hpp"
 #include "band_window.hpp"
 #include "cluster/timeline.hpp"
+#include "core/checksum.hpp"
 #include "core/memory.hpp"
 #include "io/image_reader.hpp"
 #include "route.hpp"
@@ -42,6 +44,11 @@ void ImageChoice::declare(Options& options) {
   options.add("hdu", hdu, "N|NAME", "The HDU of a FITS file (default: the first with an image)");
   options.add("route", route, "ROUTE", "Whether ranks are sent the image or read it themselves")
       .one_of({"auto", "ship", "local"});
+}
+
+std::uint64_t ImageChoice::fingerprint(std::uint64_t seed) const {
+  const std::string place = fmt::format("{} {}", page.value_or(0), hdu);
+  return fingerprint_of_file(path, checksum(std::as_bytes(std::span(place)), seed));
 }
 
 struct SharedImage::State {
@@ -122,24 +129,27 @@ void SharedImage::for_each_band(const BandPlan& plan, const std::function<Bytes(
   std::vector<std::uint8_t> local;
   Raster& raster = state_->share_raster(plan.form, twin, local);
 
-  WorkQueue queue{.items = window.band_count()};
+  const Index first = divide_up(plan.rows_done, plan.rows);
+  const auto band_of = [&](Task task) { return Task{first + task.item, task.continues}; };
+  WorkQueue queue{.items = window.band_count() - first};
   size_runs(queue, plan.result_bytes, job.world.size());
   queue.pack = [&](Task task, int rank) {
-    return local[rank] != 0 ? Bytes{} : raster.excerpt(window.missing(task), task.continues);
+    return local[rank] != 0 ? Bytes{}
+                            : raster.excerpt(window.missing(band_of(task)), task.continues);
   };
   const auto load = [&](Task task, Bytes excerpt) {
     const PhaseScope phase(Phase::read);
     raster.supply(std::move(excerpt));
-    const Band band = window.load(task, raster);
+    const Band band = window.load(band_of(task), raster);
     raster.supply({});
     return band;
   };
   queue.work = [&](Task task, Bytes excerpt) { return work(load(task, std::move(excerpt))); };
-  queue.collect = [&](Index band, Bytes result) {
-    collect(window.rows_of(band), std::move(result));
+  queue.collect = [&](Index item, Bytes result) {
+    collect(window.rows_of(first + item), std::move(result));
     job.progress.advance();
   };
-  job.progress.start(plan.stage, queue.items);
+  job.progress.start(plan.stage, window.band_count(), first);
   share_work(job.world, queue);
 }
 

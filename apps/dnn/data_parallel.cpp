@@ -32,7 +32,7 @@ class DataParallel final : public Scheme {
   }
 
   Score forward(Picks batch) override {
-    samples_ = Partition(std::ssize(batch), world_.size());
+    samples_ = uneven_ ? shares_of(std::ssize(batch)) : Partition(std::ssize(batch), world_.size());
     reshape(samples_.total());
     // Every rank has the data, so the first layer's inputs need never travel.
     const Range loaded = factored_[0] ? Range{0, samples_.total()} : own();
@@ -78,6 +78,13 @@ class DataParallel final : public Scheme {
   }
 
   void synchronize() override {}
+
+  // Other shares of a batch round differently, so that two runs would no longer agree to the bit.
+  // Only a clear gain is worth that, and the ranks of one host have none to offer.
+  void balance(Balancer& balancer) override {
+    if (world_.ranks_on_host() == world_.size()) return;
+    uneven_ |= move_neurons(balancer, uneven_ ? 0.05 : 0.15);
+  }
 
  private:
   struct Terms {
@@ -155,6 +162,7 @@ class DataParallel final : public Scheme {
   }
 
   bool overlap_;
+  bool uneven_ = false;
   std::vector<bool> factored_;
   Partition samples_{0, 1};
   std::array<Terms, 3> terms_;  // of the slices at the first three stages

@@ -39,6 +39,8 @@ class ModelParallel final : public Scheme {
     for (const Slice& slice : slices_) publish(slice);
   }
 
+  void balance(Balancer& balancer) override { move_neurons(balancer, 0.05); }
+
  private:
   Range own(std::size_t layer) const { return slices_[layer].of(world_.rank()); }
 

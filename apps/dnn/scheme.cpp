@@ -5,6 +5,8 @@
 namespace starling::dnn {
 namespace {
 
+constexpr Index even_portion = 1000;
+
 void put_rows(ByteWriter& state, View<const float> rows) {
   for (Index row = 0; row < rows.rows(); ++row) state.put_all(rows.row(row));
 }
@@ -25,6 +27,7 @@ Scheme::Scheme(const Job& job, Network& network, const Feed& feed,
       device_(job.device),
       network_(network),
       feed_(feed),
+      portions_(even_portion * world_.size(), world_.size()),
       errors_(network.size()) {
   for (std::size_t layer = 0; layer < network.size(); ++layer) {
     const Partition cuts(network[layer].neurons(), slices_for(network[layer]));
@@ -36,6 +39,25 @@ Scheme::Scheme(const Job& job, Network& network, const Feed& feed,
       slices_.push_back(std::move(slice));
     }
   }
+}
+
+bool Scheme::move_neurons(Balancer& balancer, double least_gain) {
+  const auto speeds = balancer.after_step(static_cast<double>(portions_[world_.rank()].size()));
+  const auto portions = speeds ? better_shares(portions_, *speeds, least_gain) : std::nullopt;
+  if (!portions) return false;
+  synchronize();
+  portions_ = *portions;
+  for (Slice& slice : slices_) {
+    const Index stride = network_[slice.layer].stride();
+    const Partition before = std::exchange(slice.shares, shares_of(slice.neurons.size()));
+    for (Grid<float>& moments : slice.moments) {
+      const std::vector<float> moved =
+          reshare(world_, moments.values(), before.scaled(stride), slice.shares.scaled(stride));
+      moments.reshape(slice.of(world_.rank()).size(), stride);
+      std::ranges::copy(moved, moments.values().begin());
+    }
+  }
+  return true;
 }
 
 void Scheme::reshape(Index samples) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cluster/balancer.hpp"
 #include "core/bytes.hpp"
 #include "dnn/inference.hpp"
 
@@ -17,6 +18,14 @@ class Scheme {
   virtual void backward(const StepRule& rule) = 0;
   /// Brings all of every rank's network up to date.
   virtual void synchronize() = 0;
+
+  /// Between steps. Moves work from slow ranks to fast ones, if the speeds show it to be
+  /// worthwhile.
+  virtual void balance(Balancer& balancer) = 0;
+  /// Each rank's part of the work.
+  const Partition& portions() const { return portions_; }
+  /// Shares of `total` in those proportions.
+  Partition shares_of(Index total) const { return in_proportion(total, fractions_of(portions_)); }
 
   /// The weights and moments, on the root, in a form that any scheme and rank count can restore.
   void save(ByteWriter& state);
@@ -37,6 +46,8 @@ class Scheme {
   Scheme(const Job& job, Network& network, const Feed& feed,
          const std::function<int(const Layer&)>& slices_for);
 
+  /// Gives the neurons other owners if that saves the fraction `least_gain` of the time.
+  bool move_neurons(Balancer& balancer, double least_gain);
   void reshape(Index samples);
   /// This rank's share.
   Parameters parameters_of(Slice& slice);
@@ -47,6 +58,7 @@ class Scheme {
   Device& device_;
   Network& network_;
   const Feed& feed_;
+  Partition portions_;
   std::vector<Slice> slices_;  ///< From the first layer to the last.
   Activations activations_;
   std::vector<Grid<float>> errors_;  ///< Of each layer's neurons.

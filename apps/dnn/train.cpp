@@ -124,6 +124,7 @@ class Train final : public App {
         .add("link", megabits_, "MBIT/S",
              "Speed between ranks (default: 1000; on one host, memory)")
         .at_least(1);
+    declare_even_shares(options, even_shares_);
     declare_checkpoint(options, checkpoint_);
   }
 
@@ -139,7 +140,7 @@ class Train final : public App {
     const Cluster cluster = cluster_of(job);
 
     Training training(job, data, split, recipe, checkpoint_, chosen_scheme(), cluster);
-    Outcome outcome{.network = training.run(), .tested = !split.test.empty()};
+    Outcome outcome{.network = training.run(even_shares_), .tested = !split.test.empty()};
     const Picks judged = outcome.tested ? split.test : split.training;
     outcome.labels = training.feed().labels(judged);
     outcome.verdicts = training.verdicts_on(outcome.network, judged);
@@ -229,6 +230,7 @@ class Train final : public App {
     report.add("test_samples", Index{std::ssize(split.test)});
     report.add("seconds_per_epoch", per_epoch);
     report.add("losses", losses);
+    report.add("shares", fractions_of(training.portions()));
     if (const auto step = training.resumed_from()) {
       report.add("resumed_from", *step);
       report.say(fmt::format("Resumed from step {} of {}", *step, recipe.steps));
@@ -266,6 +268,7 @@ class Train final : public App {
   RecipeOptions recipe_;
   std::string parallel_;
   std::optional<double> megabits_;
+  bool even_shares_ = false;
   CheckpointSettings checkpoint_;
 };
 

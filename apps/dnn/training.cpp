@@ -48,7 +48,8 @@ Training::Training(Job& job, const Dataset& data, const Split& split, const Reci
       batches_(split.training, recipe.batch, recipe.seed),
       network_(recipe.initial_network()),
       checkpoint_(job.world, settings, "train", checkpoint_version,
-                  [&data, &split, &recipe] { return fingerprint_of(data, split, recipe); }) {
+                  [&data, &split, &recipe] { return fingerprint_of(data, split, recipe); }),
+      portions_(job.world.size(), job.world.size()) {
   const StepCosts costs = step_costs(recipe.widths, recipe.batch, cluster);
   // Only one of the schemes gives the same weights on any cluster, so it wins a close call.
   if (costs.data_parallel < 0.95 * costs.model_parallel) place_.parallel = Parallel::data;
@@ -70,9 +71,10 @@ Training::Training(Job& job, const Dataset& data, const Split& split, const Reci
   resumed_from_ = last_saved_ = place_.step;
 }
 
-Network Training::run() {
+Network Training::run(bool even_shares) {
   job_.progress.start("train", recipe_.steps, place_.step);
   checkpoint_.begin();
+  Balancer balancer(job_.world, !even_shares);
   while (place_.step < recipe_.steps) {
     const double started = seconds_now();
     const Score score = scheme_->forward(batches_.at(place_.step));
@@ -80,6 +82,7 @@ Network Training::run() {
     // Here the weights have just proved themselves on a batch, and have not yet changed.
     if (checkpoint_.due() && score.mean_loss() < exploded_loss) save();
     scheme_->backward(recipe_.rule_at(place_.step));
+    scheme_->balance(balancer);
     place_.this_epoch.add(score);
     place_.seconds += seconds_now() - started;
     show_progress();
@@ -99,7 +102,7 @@ Network Training::run() {
 
 std::vector<Verdict> Training::verdicts_on(const Network& network, const Feed& feed,
                                            Picks picks) const {
-  const Range own = Partition(std::ssize(picks), job_.world.size())[job_.world.rank()];
+  const Range own = in_proportion(std::ssize(picks), fractions_of(portions_))[job_.world.rank()];
   const auto stay_in_touch = [&](Index /*samples*/) { job_.progress.advance(0); };
   return job_.world.all_gather(
       classify(job_.device, network, feed, part_of(picks, own), stay_in_touch));
@@ -107,6 +110,7 @@ std::vector<Verdict> Training::verdicts_on(const Network& network, const Feed& f
 
 void Training::finish_epoch() {
   scheme_->synchronize();
+  portions_ = scheme_->portions();
   const Score test =
       Score::of(verdicts_on(network_, feed_, split_.test), feed_.labels(split_.test));
   if (!std::isfinite(test.loss)) refuse_divergence();
@@ -124,6 +128,7 @@ void Training::show_progress() {
 }
 
 void Training::save() {
+  const PhaseScope phase(Phase::write);
   ByteWriter state;
   state.put(place_);
   state.put_all(history_);

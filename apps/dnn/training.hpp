@@ -24,8 +24,9 @@ class Training {
            const Cluster& cluster);
 
   /// Takes the remaining steps, and returns the network with the inputs' scaling folded in. Throws
-  /// an InputError if the loss stops being a number.
-  Network run();
+  /// an InputError if the loss stops being a number. A slow rank gets less work, unless
+  /// `even_shares`.
+  Network run(bool even_shares);
 
   /// The verdicts on some samples of the data as it is, on every rank.
   std::vector<Verdict> verdicts_on(const Network& network, Picks picks) const {
@@ -34,6 +35,7 @@ class Training {
 
   const Feed& feed() const { return feed_; }
   const std::vector<Epoch>& history() const { return history_; }
+  const Partition& portions() const { return portions_; }
   Parallel parallel() const { return place_.parallel; }
   /// The steps that a checkpoint held, if there was one.
   std::optional<Index> resumed_from() const { return resumed_from_; }
@@ -67,6 +69,7 @@ class Training {
   Network network_;
   Checkpoint checkpoint_;
   std::unique_ptr<Scheme> scheme_;
+  Partition portions_;  // the scheme's, which they outlast
   Place place_;
   std::vector<Epoch> history_;
   std::optional<Index> resumed_from_;

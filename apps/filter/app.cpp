@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "apps/apps.hpp"
+#include "apps/checkpoint_options.hpp"
 #include "filter/streams.hpp"
 
 namespace starling {
@@ -35,6 +36,7 @@ class FilterApp final : public App {
                     "For a video (default: h264 in .mp4 and .mov, lossless ffv1 in .mkv and .avi)")
         .one_of(codec_names);
     input_.declare(options);
+    declare_checkpoint(options, settings_.checkpoint);
   }
 
   void run(Job& job) override {
@@ -43,7 +45,7 @@ class FilterApp final : public App {
     job.world.barrier();
     job.report.add("kind", settings_.kind);
     if (is_video_name(output_)) {
-      filter_video(job, settings_, input_.path, output_, codec_);
+      filter_video(job, settings_, input_, output_, codec_);
     } else {
       filter_image(job, settings_, input_, output_);
     }
@@ -51,8 +53,9 @@ class FilterApp final : public App {
 
  private:
   void check_files() const {
-    require_distinct(output_, input_.path);
-    require_distinct(output_, settings_.kernel.value_or(""));
+    for (const std::string& input : {input_.path, settings_.kernel.value_or("")}) {
+      require_distinct_outputs(input, {output_, settings_.checkpoint.path});
+    }
     if (is_video_name(output_)) {
       if (input_.page || !input_.hdu.empty())
         throw InputError("--page and --hdu are for images, not for video");

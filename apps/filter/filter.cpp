@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/checksum.hpp"
 #include "filter/kernel.hpp"
 
 namespace starling {
@@ -53,7 +54,9 @@ Filter convolve(const Request& request) {
             Range{0, image.columns()}.widened((kernel.columns / 2 - halo) * channels);
         device.run(Convolution<Sample>{image.part(rows, columns), as<Sample>(filtered), channels,
                                        kernel.view(), divisor});
-      }};
+      },
+      checksum(std::as_bytes(std::span(kernel.weights)),
+               static_cast<std::uint64_t>(kernel.columns))};
 }
 
 template <class Sample>

@@ -13,6 +13,7 @@ struct Filter {
   Index halo = 0;
   /// Filters the picture's `rows`, which `pixels` holds with the halo on all four sides.
   std::function<void(Range rows, View<const std::byte> pixels, View<std::byte> filtered)> apply;
+  std::uint64_t kernel_checksum = 0;
 };
 
 /// Collective, because only rank 0 need see a kernel's file. Throws an InputError that names `path`

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/bytes.hpp"
+#include "core/checksum.hpp"
 #include "filter/kernel.hpp"
 
 namespace starling {
@@ -74,6 +76,19 @@ void FilterSettings::declare(Options& options) {
   options.add_repeated("hue", add_hues, "LOW:HIGH",
                        "color-detect: hues to keep, once or twice; 0 is red, 85 green, 170 blue "
                        "and 255 red again (default: 150:190 and 230:255)");
+}
+
+std::uint64_t FilterSettings::fingerprint(std::uint64_t seed) const {
+  ByteWriter options;
+  options.put_all(kind);
+  options.put(divide_by_sum ? 0 : divisor.value_or(1));
+  for (const auto* lists : {&thresholds, &maxima}) {
+    options.put<Index>(std::ssize(*lists));
+    for (const Levels& levels : *lists) options.put_all(levels);
+  }
+  options.put_all(types);
+  options.put_all(hues);
+  return checksum(options.take(), seed);
 }
 
 std::size_t FilterSettings::stripes() const {

@@ -3,6 +3,8 @@
 #include <starling/operations/filter.hpp>
 #include <starling/options.hpp>
 
+#include "cluster/checkpoint.hpp"
+
 namespace starling {
 
 /// What the user asked of `filter`, before any file is read.
@@ -19,12 +21,15 @@ struct FilterSettings {
   std::vector<Levels> maxima;
   std::vector<ThresholdType> types;
   std::vector<HueRange> hues;
+  CheckpointSettings checkpoint;
 
   /// Declares the options of every kind.
   void declare(Options& options);
   /// Refuses options that are missing, of another kind, or given the wrong number of times.
   void check() const;
   std::size_t stripes() const;
+  /// For a checkpoint: a checksum of all that decides the pixels, but for the kernel.
+  std::uint64_t fingerprint(std::uint64_t seed) const;
 };
 
 }  // namespace starling

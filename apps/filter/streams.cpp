@@ -5,7 +5,9 @@
 
 #include <starling/work_queue.hpp>
 
+#include "apps/stream_checkpoint.hpp"
 #include "cluster/timeline.hpp"
+#include "core/checksum.hpp"
 #include "filter/filter.hpp"
 #include "io/image_writer.hpp"
 
@@ -14,6 +16,21 @@ namespace {
 
 constexpr Index band_bytes = 2 << 20;
 constexpr Index frame_bytes_in_flight = 128 << 20;
+/// The app's own state is the ImageWriter's, or the count of the frames written.
+constexpr std::uint32_t checkpoint_version = 1;
+
+/// `format` is all that decides how the result is stored, and `file` is on rank 0 only.
+StreamCheckpoint checkpoint_for(Job& job, const FilterSettings& settings, const Filter& filter,
+                                const ImageChoice& input, const std::string& format,
+                                std::optional<OutputFile>& file) {
+  const auto fingerprint = [&settings, &filter, &input, format] {
+    const std::uint64_t hash = checksum(std::as_bytes(std::span(format)), filter.kernel_checksum);
+    return input.fingerprint(settings.fingerprint(hash));
+  };
+  std::vector<OutputFile*> files;
+  if (file) files.push_back(&*file);
+  return {job, settings.checkpoint, "filter", checkpoint_version, fingerprint, files};
+}
 
 /// Depends on the image alone, because a file's strips follow the bands. Small images are cut finer
 /// so that every rank gets some, and a band is never much thinner than its halo.
@@ -56,12 +73,22 @@ Bytes blank_frame(const ImageInfo& picture) {
 
 /// Returns rank 0 how many frames it wrote. One that cannot be decoded travels as no bytes.
 Index share_frames(Job& job, const Filter& filter, const ImageInfo& picture, Index frames,
-                   VideoReader* reader, VideoWriter* writer) {
+                   VideoReader* reader, VideoWriter* writer, std::optional<OutputFile>& journal,
+                   StreamCheckpoint& checkpoint) {
   Grid<std::byte> padded;
   Index written = 0;
-  WorkQueue queue{.items = frames};
+  const Index done =
+      checkpoint.resume("frames", [&](ByteReader& state) { written = state.get<Index>(); });
+  job.progress.start("Filtering", frames, done);
+  if (journal) {
+    const PhaseScope phase(Phase::read);
+    writer->keep_journal(*journal);
+    for (Index frame = 0; frame < done; ++frame) reader->skip();
+  }
+
+  WorkQueue queue{.items = frames - done};
   queue.window = std::clamp<Index>(frame_bytes_in_flight / (picture.height * picture.row_bytes()),
-                                   1, 2 * job.world.size());
+                                   1, 4 * job.world.size());
   queue.pack = [&](Task, int /*rank*/) {
     Bytes frame = blank_frame(picture);
     if (!reader->read(frame_in<std::uint8_t>(frame, picture))) frame.clear();
@@ -75,13 +102,14 @@ Index share_frames(Job& job, const Filter& filter, const ImageInfo& picture, Ind
                  frame_in<std::byte>(filtered, filter.result));
     return filtered;
   };
-  queue.collect = [&](Index /*item*/, const Bytes& filtered) {
+  queue.collect = [&](Index item, const Bytes& filtered) {
     job.progress.advance();
     if (filtered.empty()) return;
     writer->append(frame_in<const std::uint8_t>(filtered, filter.result));
     ++written;
+    if (!writer->at_break()) return;
+    checkpoint.reached(done + item + 1, [&](ByteWriter& state) { state.put(written); });
   };
-  job.progress.start("Filtering", frames);
   share_work(job.world, queue);
   return written;
 }
@@ -99,11 +127,14 @@ void filter_image(Job& job, const FilterSettings& settings, const ImageChoice& i
   SharedImage image(job, input);
   const ImageInfo& picture = image.info();
   const Filter filter = make_filter(job, settings, input.path, picture);
-  const Index rows = band_rows(picture, filter.halo);
+  const Index rows = writable_band_rows(output, band_rows(picture, filter.halo));
   std::optional<OutputFile> file;
-  std::unique_ptr<ImageWriter> writer;
   require_writable_image(output, filter.result);
-  if (job.world.is_root()) writer = ImageWriter::open(file.emplace(output), filter.result, rows);
+  if (job.world.is_root()) file.emplace(output);
+  StreamCheckpoint checkpoint =
+      checkpoint_for(job, settings, filter, input, extension_of(output), file);
+  const auto writer = file ? ImageWriter::open(*file, filter.result, rows) : nullptr;
+  const Index done = checkpoint.resume("rows", [&](ByteReader& state) { writer->restore(state); });
 
   Grid<std::byte> filtered;
   const auto work = [&](const Band& band) {
@@ -112,43 +143,54 @@ void filter_image(Job& job, const FilterSettings& settings, const ImageChoice& i
     const PhaseScope phase(Phase::write);
     return encode_band(output, filter.result, filtered.view());
   };
+  const auto collect = [&](Range band, const Bytes& encoded) {
+    writer->append(encoded);
+    checkpoint.reached(band.end, [&](ByteWriter& state) { writer->save(state); });
+  };
   image.for_each_band({PixelForm::native, image.whole(), rows, filter.halo,
-                       rows * filter.result.row_bytes(), "Filtering"},
-                      work, [&](Range /*rows*/, const Bytes& encoded) { writer->append(encoded); });
+                       rows * filter.result.row_bytes(), "Filtering", done},
+                      work, collect);
 
   if (!file) return;
   const PhaseScope phase(Phase::write);
   writer->finish();
   file->commit();
+  checkpoint.finish();
   report_size(job, picture);
   job.report.say(fmt::format("Wrote {} x {} pixels to {}", picture.width, picture.height, output));
 }
 
-void filter_video(Job& job, const FilterSettings& settings, const std::string& input,
+void filter_video(Job& job, const FilterSettings& settings, const ImageChoice& input,
                   const std::string& output, VideoCodec codec) {
   std::optional<VideoReader> reader;
-  if (job.world.is_root()) reader.emplace(input);
+  if (job.world.is_root()) reader.emplace(input.path);
   VideoInfo video = reader ? reader->info() : VideoInfo{};
   Index frames = reader ? reader->most_frames() : 0;
   job.world.broadcast(video);
   job.world.broadcast(frames);
   const ImageInfo picture{.width = video.width, .height = video.height, .channels = video.channels};
-  const Filter filter = make_filter(job, settings, input, picture);
+  const Filter filter = make_filter(job, settings, input.path, picture);
   video.channels = filter.result.channels;
   std::optional<OutputFile> file;
   std::optional<VideoWriter> writer;
   if (reader) writer.emplace(file.emplace(output), video, codec);
+  // A container cannot be continued, so a checkpoint keeps the packets to fill a new one with.
+  std::optional<OutputFile> journal;
+  if (reader && !settings.checkpoint.path.empty()) journal.emplace(settings.checkpoint.path);
+  const std::string format = fmt::format("{} {}", extension_of(output), static_cast<int>(codec));
+  StreamCheckpoint checkpoint = checkpoint_for(job, settings, filter, input, format, journal);
 
   const Index written = share_frames(job, filter, picture, frames, reader ? &*reader : nullptr,
-                                     writer ? &*writer : nullptr);
+                                     writer ? &*writer : nullptr, journal, checkpoint);
 
   if (!file || !writer) return;
   const PhaseScope phase(Phase::write);
   writer->finish();
   file->commit();
+  checkpoint.finish();
   if (written < frames) {
     job.warn(fmt::format("{} of the {} frames in {} are hidden or damaged, and were left out",
-                         frames - written, frames, input));
+                         frames - written, frames, input.path));
   }
   report_size(job, picture);
   job.report.add("frames", written);

@@ -13,7 +13,7 @@ void filter_image(Job& job, const FilterSettings& settings, const ImageChoice& i
                   const std::string& output);
 
 /// Shares out the video's frames, and writes them in order.
-void filter_video(Job& job, const FilterSettings& settings, const std::string& input,
+void filter_video(Job& job, const FilterSettings& settings, const ImageChoice& input,
                   const std::string& output, VideoCodec codec);
 
 }  // namespace starling

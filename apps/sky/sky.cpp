@@ -65,7 +65,8 @@ class SkyApp final : public App {
                          .height = scene_.height,
                          .channels = color_ ? 3 : 1,
                          .type = sample_type()};
-    const Index band_rows = std::clamp<Index>(band_bytes / info.row_bytes(), 1, 64);
+    const Index band_rows =
+        writable_band_rows(path_, std::clamp<Index>(band_bytes / info.row_bytes(), 1, 64));
     std::optional<OutputFile> image;
     std::optional<OutputFile> truth;
     std::unique_ptr<ImageWriter> writer;

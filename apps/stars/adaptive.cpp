@@ -26,25 +26,66 @@ Index count_set(View<const std::uint8_t> mask) {
   return count;
 }
 
+/// Where the bands go on rank 0.
+class Results {
+ public:
+  Results(Outputs& outputs, const BandPlan& plan) {
+    if (outputs.mask) mask_ = ImageWriter::open(*outputs.mask, mask_of(plan.region), plan.rows);
+    if (outputs.preview) preview_.emplace(*outputs.preview, plan.region);
+  }
+
+  void add_band(Range rows, const Bytes& bytes) {
+    ByteReader result(bytes);
+    foreground_ += result.get<Index>();
+    if (mask_) mask_->append(result.get_bytes());
+    if (!preview_) return;
+    preview_->add_light(rows, result.get_all<CellSum>());
+    preview_->add_mask(rows, result.get_all<CellSum>());
+  }
+
+  /// Returns the count of foreground pixels.
+  Index finish() {
+    if (mask_) mask_->finish();
+    if (preview_) preview_->finish();
+    return foreground_;
+  }
+
+  void save(ByteWriter& state) const {
+    state.put(foreground_);
+    if (mask_) mask_->save(state);
+    if (preview_) preview_->save(state);
+  }
+
+  void restore(ByteReader& state) {
+    foreground_ = state.get<Index>();
+    if (mask_) mask_->restore(state);
+    if (preview_) preview_->restore(state);
+  }
+
+ private:
+  Index foreground_ = 0;
+  std::unique_ptr<ImageWriter> mask_;
+  std::optional<Preview> preview_;
+};
+
 }  // namespace
 
-void count_foreground(Job& job, const Request& request, SharedImage& image, Outputs& outputs) {
+void count_foreground(Job& job, const Request& request, SharedImage& image, Outputs& outputs,
+                      StreamCheckpoint& checkpoint) {
   const Region region = request.region.value_or(image.whole());
   const int block = request.block.value_or(phineas_block);
   const auto offset = static_cast<int>(std::ceil(request.offset.value_or(0)));
-  const BandPlan plan{
+  BandPlan plan{
       .form = PixelForm::grey8,
       .region = region,
       .rows = band_rows(region),
       .halo = block / 2,
       .result_bytes = request.mask.empty() ? 0 : band_rows(region) * region.columns.size(),
       .stage = "Thresholding"};
-  const auto mask_file =
-      outputs.mask ? ImageWriter::open(*outputs.mask, mask_of(region), plan.rows) : nullptr;
-  const Shrinker shrinker(region);
-  std::optional<Preview> preview;
-  if (outputs.preview) preview.emplace(*outputs.preview, region);
+  Results results(outputs, plan);
+  plan.rows_done = checkpoint.resume("rows", [&](ByteReader& state) { results.restore(state); });
 
+  const Shrinker shrinker(region);
   Grid<std::uint8_t> mask(plan.rows, region.columns.size());
   prefer_huge_pages(std::as_bytes(mask.values()));
   const auto threshold = [&](const Band& band) {
@@ -64,18 +105,13 @@ void count_foreground(Job& job, const Request& request, SharedImage& image, Outp
     return result.take();
   };
 
-  Index foreground = 0;
   image.for_each_band(plan, threshold, [&](Range rows, const Bytes& bytes) {
-    ByteReader result(bytes);
-    foreground += result.get<Index>();
-    if (mask_file) mask_file->append(result.get_bytes());
-    if (!preview) return;
-    preview->add_light(rows, result.get_all<CellSum>());
-    preview->add_mask(rows, result.get_all<CellSum>());
+    results.add_band(rows, bytes);
+    checkpoint.reached(rows.end - region.rows.begin,
+                       [&](ByteWriter& state) { results.save(state); });
   });
-  if (mask_file) mask_file->finish();
-  if (preview) preview->finish();
 
+  const Index foreground = results.finish();
   const double share = static_cast<double>(foreground) /
                        static_cast<double>(region.rows.size() * region.columns.size());
   job.report.add("foreground_pixels", foreground);

@@ -68,6 +68,22 @@ class Results {
     }
   }
 
+  void save(ByteWriter& state) const {
+    state.put(count_);
+    stitcher_.save(state);
+    if (catalog_) catalog_->save(state);
+    if (mask_) mask_->save(state);
+    if (preview_) preview_->save(state);
+  }
+
+  void restore(ByteReader& state) {
+    count_ = state.get<Index>();
+    stitcher_.restore(state);
+    if (catalog_) catalog_->restore(state);
+    if (mask_) mask_->restore(state);
+    if (preview_) preview_->restore(state);
+  }
+
  private:
   void add(std::vector<Star> stars) {
     std::erase_if(stars, [&](const Star& star) {
@@ -91,11 +107,18 @@ class Results {
 
 }  // namespace
 
-void count_stars(Job& job, const Request& request, SharedImage& image, Outputs& outputs) {
+void count_stars(Job& job, const Request& request, SharedImage& image, Outputs& outputs,
+                 StreamCheckpoint& checkpoint) {
   const Region region = request.region.value_or(image.whole());
   Results results(job, request, image.info(), region, outputs);
   Seeing seeing;
-  if (job.world.is_root()) seeing = calibrate(image, job.device, request.fwhm, request.threshold);
+  const Index rows_done = checkpoint.resume("rows", [&](ByteReader& state) {
+    seeing = state.get<Seeing>();
+    results.restore(state);
+  });
+  if (job.world.is_root() && rows_done == 0) {
+    seeing = calibrate(image, job.device, request.fwhm, request.threshold);
+  }
   job.world.broadcast(seeing);
 
   const Tiling tiling(image.info());
@@ -105,7 +128,8 @@ void count_stars(Job& job, const Request& request, SharedImage& image, Outputs& 
                       .rows = tiling.tile_height(),
                       .halo = seeing.halo(),
                       .result_bytes = tiling.tile_height() * region.columns.size() / 4,
-                      .stage = "Finding stars"};
+                      .stage = "Finding stars",
+                      .rows_done = rows_done};
   std::vector<Tile> workspace(job.threads);
   const auto find = [&](const Band& band) {
     ByteWriter result;
@@ -116,8 +140,13 @@ void count_stars(Job& job, const Request& request, SharedImage& image, Outputs& 
     }
     return result.take();
   };
-  image.for_each_band(plan, find,
-                      [&](Range rows, const Bytes& bytes) { results.add_band(rows, bytes); });
+  image.for_each_band(plan, find, [&](Range rows, const Bytes& bytes) {
+    results.add_band(rows, bytes);
+    checkpoint.reached(rows.end - plan.region.rows.begin, [&](ByteWriter& state) {
+      state.put(seeing);
+      results.save(state);
+    });
+  });
 
   results.finish(job.report);
   const double fwhm = fwhm_per_sigma * seeing.star.sigma() * seeing.width_factor;

@@ -93,8 +93,9 @@ Preview::Preview(OutputFile& file, Region region)
       path_(file.path()),
       writer_(ImageWriter::open(file, picture_, picture_.height)) {}
 
-void Preview::add(Grid<CellSum>& cells, Range rows, std::span<const CellSum> sums) const {
+void Preview::add(Grid<CellSum>& cells, Range rows, std::span<const CellSum> sums) {
   if (cells.rows() == 0) cells = Grid<CellSum>(light_.rows(), light_.columns(), {});
+  rows_begun_ = shrinker_.rows_of(rows).end;
   CellSum* cell = cells.view().part(shrinker_.rows_of(rows)).data();
   for (const CellSum& more : sums) {
     *cell = {cell->sum + more.sum, cell->count + more.count};
@@ -111,6 +112,29 @@ void Preview::add_stars(std::span<const Star> stars) {
     std::ranges::pop_heap(stars_, std::greater(), &Star::flux);
     stars_.pop_back();
   }
+}
+
+void Preview::save(ByteWriter& state) const {
+  state.put(rows_begun_);
+  for (const Grid<CellSum>* cells : {&light_, &mask_}) {
+    const Index count = std::min(rows_begun_, cells->rows()) * cells->columns();
+    state.put_all(cells->values().first(narrow<std::size_t>(count)));
+  }
+  state.put_all(stars_);
+}
+
+void Preview::restore(ByteReader& state) {
+  rows_begun_ = state.get<Index>();
+  for (Grid<CellSum>* cells : {&light_, &mask_}) {
+    const std::vector<CellSum> sums = state.get_all<CellSum>();
+    if (std::ssize(sums) > light_.rows() * light_.columns()) {
+      throw Error("the checkpoint has a preview of another size");
+    }
+    if (sums.empty()) continue;
+    *cells = Grid<CellSum>(light_.rows(), light_.columns(), {});
+    std::ranges::copy(sums, cells->values().begin());
+  }
+  stars_ = state.get_all<Star>();
 }
 
 void Preview::finish() {

@@ -75,12 +75,16 @@ class Preview {
 
   void finish();
 
+  void save(ByteWriter& state) const;
+  void restore(ByteReader& state);
+
  private:
-  void add(Grid<CellSum>& cells, Range rows, std::span<const CellSum> sums) const;
+  void add(Grid<CellSum>& cells, Range rows, std::span<const CellSum> sums);
 
   Shrinker shrinker_;
   Grid<CellSum> light_;
   Grid<CellSum> mask_;
+  Index rows_begun_ = 0;  // of those two
   Index zoom_;
   ImageInfo picture_;
   std::string path_;

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "apps/shared_image.hpp"
-#include "core/output_file.hpp"
+#include "apps/stream_checkpoint.hpp"
 
 namespace starling::stars {
 
@@ -20,6 +20,7 @@ struct Request {
   std::string catalog;
   std::string mask;
   std::string preview;
+  CheckpointSettings checkpoint;
 };
 
 /// The files that a run writes. They are open on rank 0 only, and only if asked for.
@@ -34,7 +35,9 @@ inline ImageInfo mask_of(Region region) {
   return {.width = region.columns.size(), .height = region.rows.size()};
 }
 
-void count_foreground(Job& job, const Request& request, SharedImage& image, Outputs& outputs);
-void count_stars(Job& job, const Request& request, SharedImage& image, Outputs& outputs);
+void count_foreground(Job& job, const Request& request, SharedImage& image, Outputs& outputs,
+                      StreamCheckpoint& checkpoint);
+void count_stars(Job& job, const Request& request, SharedImage& image, Outputs& outputs,
+                 StreamCheckpoint& checkpoint);
 
 }  // namespace starling::stars

@@ -26,6 +26,9 @@ class Stitcher {
   std::vector<Star> add(Range rows, std::span<const Sighting> sightings);
   std::vector<Star> finish();
 
+  void save(ByteWriter& state) const { state.put_all(pending_); }
+  void restore(ByteReader& state) { pending_ = state.get_all<Sighting>(); }
+
  private:
   std::vector<Star> release(double above);
 

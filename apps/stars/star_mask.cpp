@@ -37,6 +37,18 @@ void StarMask::finish() {
   writer_->finish();
 }
 
+void StarMask::save(ByteWriter& state) const {
+  state.put(top_);
+  state.put_all(std::vector(stars_.begin(), stars_.end()));
+  writer_->save(state);
+}
+
+void StarMask::restore(ByteReader& state) {
+  top_ = state.get<Index>();
+  std::ranges::copy(state.get_all<Star>(), std::back_inserter(stars_));
+  writer_->restore(state);
+}
+
 void StarMask::write_band() {
   const Range rows = next_rows();
   band_.reshape(rows.size(), region_.columns.size());

@@ -17,6 +17,9 @@ class StarMask {
   void add(std::span<const Star> stars);
   void finish();
 
+  void save(ByteWriter& state) const;
+  void restore(ByteReader& state);
+
  private:
   Range next_rows() const;
   void write_band();

@@ -1,11 +1,16 @@
 #include <fmt/core.h>
 
 #include "apps/apps.hpp"
+#include "apps/checkpoint_options.hpp"
+#include "core/checksum.hpp"
 #include "stars/request.hpp"
 #include "stars/seeing.hpp"
 
 namespace starling::stars {
 namespace {
+
+/// Of what the two methods save, in count_stars and count_foreground.
+constexpr std::uint32_t checkpoint_version = 1;
 
 Region parse_region(const std::string& text) {
   constexpr Index largest = Index{1} << 40;
@@ -39,10 +44,32 @@ void require_consistent(const Request& request) {
 }
 
 void open_outputs(const Request& request, Outputs& outputs) {
-  require_distinct_outputs(request.image.path, {request.catalog, request.mask, request.preview});
+  require_distinct_outputs(request.image.path, {request.catalog, request.mask, request.preview,
+                                                request.checkpoint.path});
   if (!request.catalog.empty()) outputs.catalog.emplace(request.catalog);
   if (!request.mask.empty()) outputs.mask.emplace(request.mask);
   if (!request.preview.empty()) outputs.preview.emplace(request.preview);
+}
+
+/// The outputs may have other names when a run resumes, but not other formats.
+std::uint64_t fingerprint_of(const Request& request) {
+  ByteWriter options;
+  options.put_all(request.method);
+  options.put(std::array{request.threshold.value_or(0), request.fwhm.value_or(0),
+                         request.offset.value_or(0),
+                         static_cast<double>(request.block.value_or(0))});
+  options.put(request.region.value_or(Region{}));
+  options.put(std::array{request.catalog.empty(), request.mask.empty(), request.preview.empty()});
+  options.put_all(extension_of(request.catalog) + " " + extension_of(request.mask));
+  return request.image.fingerprint(checksum(options.take()));
+}
+
+/// Those that grow as the bands come in. The preview is drawn at the end.
+std::vector<OutputFile*> growing_files(Outputs& outputs) {
+  std::vector<OutputFile*> files;
+  if (outputs.catalog) files.push_back(&*outputs.catalog);
+  if (outputs.mask) files.push_back(&*outputs.mask);
+  return files;
 }
 
 void require_inside(Region region, const ImageInfo& image) {
@@ -87,6 +114,7 @@ class StarsApp final : public App {
     options.add("mask", request_.mask, "FILE", "Write the full-size 0/255 mask as an image");
     options.add("preview", request_.preview, "FILE", "Draw a screen-size picture, stars marked");
     request_.image.declare(options);
+    declare_checkpoint(options, request_.checkpoint);
   }
 
   void run(Job& job) override {
@@ -99,13 +127,18 @@ class StarsApp final : public App {
     job.report.add("width", image.info().width);
     job.report.add("height", image.info().height);
 
-    (request_.method == "peaks" ? count_stars : count_foreground)(job, request_, image, outputs);
+    StreamCheckpoint checkpoint(
+        job, request_.checkpoint, "stars", checkpoint_version,
+        [&] { return fingerprint_of(request_); }, growing_files(outputs));
+    const auto count = request_.method == "peaks" ? count_stars : count_foreground;
+    count(job, request_, image, outputs, checkpoint);
 
     for (auto* file : {&outputs.catalog, &outputs.mask, &outputs.preview}) {
       if (!*file) continue;
       (*file)->commit();
       job.report.say("Wrote " + (*file)->path());
     }
+    checkpoint.finish();
   }
 
  private:

@@ -25,10 +25,9 @@ std::unique_ptr<CatalogFormat> format_of(const std::string& path, const SkyCoord
 class StreamedCatalog final : public CatalogWriter {
  public:
   StreamedCatalog(OutputFile& file, const SkyCoordinates* sky)
-      : file_(file),
-        sky_(sky),
-        format_(format_of(file.path(), sky)),
-        pending_(format_->header(0)) {}
+      : file_(file), sky_(sky), format_(format_of(file.path(), sky)) {
+    file_.write(format_->header(0));
+  }
 
   void append(std::span<const Star> stars) override {
     rows_ += std::ssize(stars);
@@ -47,6 +46,16 @@ class StreamedCatalog final : public CatalogWriter {
     file_.write(pending_ + format_->trailer(rows_));
     const std::string header = format_->header(rows_);
     file_.write_at(0, std::as_bytes(std::span(header)));
+  }
+
+  void save(ByteWriter& state) const override {
+    state.put(rows_);
+    state.put_all(pending_);
+  }
+
+  void restore(ByteReader& state) override {
+    rows_ = state.get<Index>();
+    pending_ = state.get_string();
   }
 
  private:

@@ -94,6 +94,9 @@ class FitsWriter final : public ImageWriter {
     file_.write(Bytes(static_cast<std::size_t>(round_up(size, record_bytes) - size)));
   }
 
+  void save(ByteWriter& state) const override { state.put(filled_); }
+  void restore(ByteReader& state) override { filled_ = state.get<Index>(); }
+
  private:
   OutputFile& file_;
   Index colours_;

@@ -14,6 +14,7 @@ struct WrittenFormat {
   Index longest_side;
   Bytes (*encode)(const ImageInfo& info, View<const std::byte> rows);
   std::unique_ptr<ImageWriter> (*open)(OutputFile& file, const ImageInfo& info, Index band_rows);
+  Index block_rows = 1;  ///< Every band but the last has a multiple of it.
 };
 
 extern const WrittenFormat written_fits;

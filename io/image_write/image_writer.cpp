@@ -34,6 +34,10 @@ void require_writable_image(const std::string& path, const ImageInfo& info) {
   }
 }
 
+Index writable_band_rows(const std::string& path, Index rows) {
+  return round_up(rows, format_of(path).block_rows);
+}
+
 Bytes encode_band(const std::string& path, const ImageInfo& info, View<const std::byte> rows) {
   return format_of(path).encode(info, rows);
 }

@@ -1,6 +1,8 @@
-#include <cerrno>
+// Each row of blocks is compressed by itself, on any rank, and the rows are joined by restart
+// markers. The file is what libjpeg writes with a restart interval of one row.
 #include <csetjmp>
 #include <cstdio>
+#include <cstdlib>
 
 #include "image_write/formats.hpp"
 
@@ -11,22 +13,25 @@ namespace starling {
 namespace {
 
 constexpr int quality = 95;
+constexpr Index block_rows = DCTSIZE;
+constexpr std::byte marker{0xff};
+constexpr std::byte start_of_frame{0xc0};
+constexpr std::byte start_of_scan{0xda};
 
-/// The rows without their alpha. Rank 0 compresses them.
-Bytes encode(const ImageInfo& info, View<const std::byte> rows) {
+/// The rows without their alpha.
+Grid<std::byte> colours_in(const ImageInfo& info, View<const std::byte> rows) {
   const Index colours = colours_of(info);
-  Bytes pixels(narrow<std::size_t>(rows.rows() * info.width * colours));
-  const View<std::byte> packed(pixels.data(), rows.rows(), info.width * colours);
+  Grid<std::byte> packed(rows.rows(), info.width * colours);
   if (colours == info.channels) {
-    copy(rows, packed);
-    return pixels;
+    copy(rows, packed.view());
+    return packed;
   }
   for (Index y = 0; y < rows.rows(); ++y) {
     for (Index x = 0; x < info.width; ++x) {
       std::copy_n(&rows(y, x * info.channels), colours, &packed(y, x * colours));
     }
   }
-  return pixels;
+  return packed;
 }
 
 /// libjpeg's state. It reports an error by a call that must not return, and an exception cannot
@@ -42,72 +47,106 @@ class Compressor {
   }
   Compressor(const Compressor&) = delete;
   Compressor& operator=(const Compressor&) = delete;
-  ~Compressor() { jpeg_destroy_compress(&state_); }
+  ~Compressor() {
+    jpeg_destroy_compress(&state_);
+    std::free(file_);
+  }
 
-  /// Whether `calls` came to its end. It must hold nothing that has a destructor.
-  bool attempt(const std::function<void(j_compress_ptr)>& calls) {
-    errno = 0;
-    if (setjmp(escape_) != 0) return false;
-    calls(&state_);
-    return true;
+  /// A whole file, which lasts as long as this does. Only memory can run out.
+  std::span<const std::byte> compress(View<std::byte> pixels, Index colours) {
+    if (setjmp(escape_) != 0) throw std::bad_alloc();
+    jpeg_create_compress(&state_);
+    jpeg_mem_dest(&state_, &file_, &size_);
+    state_.image_width = static_cast<JDIMENSION>(pixels.columns() / colours);
+    state_.image_height = static_cast<JDIMENSION>(pixels.rows());
+    state_.input_components = static_cast<int>(colours);
+    state_.in_color_space = colours == 3 ? JCS_RGB : JCS_GRAYSCALE;
+    jpeg_set_defaults(&state_);
+    jpeg_set_quality(&state_, quality, TRUE);
+    // Colour at full resolution, because stars and the marks around them are a pixel wide.
+    state_.comp_info[0].h_samp_factor = state_.comp_info[0].v_samp_factor = 1;
+    state_.restart_in_rows = 1;
+    jpeg_start_compress(&state_, TRUE);
+    while (state_.next_scanline < state_.image_height) {
+      auto* row = reinterpret_cast<JSAMPLE*>(&pixels(state_.next_scanline, 0));
+      jpeg_write_scanlines(&state_, &row, 1);
+    }
+    jpeg_finish_compress(&state_);
+    return std::as_bytes(std::span(file_, size_));
   }
 
  private:
   jpeg_compress_struct state_{};
   jpeg_error_mgr errors_{};
   std::jmp_buf escape_{};
+  unsigned char* file_ = nullptr;
+  unsigned long size_ = 0;
 };
+
+/// Where the header's segment of that kind lies.
+Range find_segment(std::span<const std::byte> file, std::byte kind) {
+  for (Range segment{0, 2};;) {
+    const std::byte* next = file.data() + segment.end;
+    const Index length = 256 * std::to_integer<Index>(next[2]) + std::to_integer<Index>(next[3]);
+    segment = {segment.end, segment.end + 2 + length};
+    if (next[1] == kind) return segment;
+  }
+}
+
+Bytes encode(const ImageInfo& info, View<const std::byte> rows) {
+  return encode_pieces(rows, block_rows, [&](View<const std::byte> piece) {
+    Compressor compressor;
+    const auto file = compressor.compress(colours_in(info, piece).view(), colours_of(info));
+    return Bytes(file.data() + find_segment(file, start_of_scan).end, file.last(2).data());
+  });
+}
+
+/// That of an image of one row, with the true height put in.
+Bytes header_of(const ImageInfo& info) {
+  Compressor compressor;
+  Grid<std::byte> row(1, info.width * colours_of(info), {});
+  const auto file = compressor.compress(row.view(), colours_of(info));
+  Bytes header(file.data(), file.data() + find_segment(file, start_of_scan).end);
+  std::byte* height = header.data() + find_segment(file, start_of_frame).begin + 5;
+  height[0] = static_cast<std::byte>(info.height >> 8);
+  height[1] = static_cast<std::byte>(info.height & 0xff);
+  return header;
+}
 
 class JpegWriter final : public ImageWriter {
  public:
-  JpegWriter(OutputFile& file, const ImageInfo& info, Index /*band_rows*/)
-      : file_(file),
-        stream_(std::fopen(file.temporary_path().c_str(), "wbe"), std::fclose),
-        row_bytes_(narrow<std::size_t>(info.width * colours_of(info))) {
-    if (!stream_) file_.fail();
-    call([&](j_compress_ptr state) {
-      jpeg_create_compress(state);
-      jpeg_stdio_dest(state, stream_.get());
-      state->image_width = static_cast<JDIMENSION>(info.width);
-      state->image_height = static_cast<JDIMENSION>(info.height);
-      state->input_components = static_cast<int>(colours_of(info));
-      state->in_color_space = colours_of(info) == 3 ? JCS_RGB : JCS_GRAYSCALE;
-      jpeg_set_defaults(state);
-      jpeg_set_quality(state, quality, TRUE);
-      // Colour at full resolution, because stars and the marks around them are a pixel wide.
-      state->comp_info[0].h_samp_factor = state->comp_info[0].v_samp_factor = 1;
-      jpeg_start_compress(state, TRUE);
-    });
+  JpegWriter(OutputFile& file, const ImageInfo& info, Index band_rows) : file_(file) {
+    if (band_rows % block_rows != 0 && band_rows < info.height) {
+      throw Error("the bands of a JPEG file must hold whole blocks");
+    }
+    file_.write(header_of(info));
   }
 
   void append(std::span<const std::byte> encoded_band) override {
-    call([&](j_compress_ptr state) {
-      for (std::size_t at = 0; at < encoded_band.size(); at += row_bytes_) {
-        auto* row = reinterpret_cast<JSAMPLE*>(const_cast<std::byte*>(&encoded_band[at]));
-        jpeg_write_scanlines(state, &row, 1);
+    Bytes scan;
+    for (ByteReader pieces(encoded_band); !pieces.done(); ++pieces_) {
+      if (pieces_ > 0) {
+        scan.insert(scan.end(), {marker, static_cast<std::byte>(JPEG_RST0 + (pieces_ - 1) % 8)});
       }
-    });
+      const auto piece = pieces.get_bytes();
+      scan.insert(scan.end(), piece.begin(), piece.end());
+    }
+    file_.write(scan);
   }
 
-  void finish() override {
-    call(jpeg_finish_compress);
-    if (std::fclose(stream_.release()) != 0) file_.fail();
-  }
+  void finish() override { file_.write(Bytes{marker, std::byte{JPEG_EOI}}); }
+
+  void save(ByteWriter& state) const override { state.put(pieces_); }
+  void restore(ByteReader& state) override { pieces_ = state.get<Index>(); }
 
  private:
-  void call(const std::function<void(j_compress_ptr)>& calls) {
-    if (!compressor_.attempt(calls)) file_.fail();
-  }
-
   OutputFile& file_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream_;
-  std::size_t row_bytes_;
-  Compressor compressor_;
+  Index pieces_ = 0;
 };
 
 }  // namespace
 
-const WrittenFormat written_jpeg{"JPEG", SampleType::u8, JPEG_MAX_DIMENSION, encode,
-                                 open_writer<JpegWriter>};
+const WrittenFormat written_jpeg{"JPEG", SampleType::u8,          JPEG_MAX_DIMENSION,
+                                 encode, open_writer<JpegWriter>, block_rows};
 
 }  // namespace starling

@@ -109,6 +109,9 @@ class PngWriter final : public ImageWriter {
     file_.write(chunk_of("IEND", {}));
   }
 
+  void save(ByteWriter& state) const override { state.put(static_cast<std::uint32_t>(adler_)); }
+  void restore(ByteReader& state) override { adler_ = state.get<std::uint32_t>(); }
+
  private:
   OutputFile& file_;
   uLong adler_ = 1;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cerrno>
+#include <exception>
 
 #include "core/bytes.hpp"
 #include "image_write/formats.hpp"
@@ -63,14 +64,54 @@ int stay_silent(TIFF*, void*, const char*, const char*, va_list) {
   return 1;
 }
 
-TIFF* create(const std::string& path, const ImageInfo& info) {
+/// libtiff's way to an OutputFile.
+struct Outlet {
+  OutputFile& file;
+  Index position = 0;
+  Index end = 0;
+  bool muted = false;  ///< While libtiff is told of strips that the file has already.
+  std::exception_ptr failure;
+
+  static Outlet& of(thandle_t handle) { return *static_cast<Outlet*>(handle); }
+
+  static tmsize_t write(thandle_t handle, void* bytes, tmsize_t count) {
+    Outlet& self = of(handle);
+    try {
+      const auto* first = static_cast<const std::byte*>(bytes);
+      if (!self.muted) self.file.write_at(self.position, {first, first + count});
+    } catch (...) {
+      self.failure = std::current_exception();
+      return -1;
+    }
+    self.end = std::max(self.end, self.position += count);
+    return count;
+  }
+
+  static toff_t seek(thandle_t handle, toff_t offset, int origin) {
+    Outlet& self = of(handle);
+    const Index base = origin == SEEK_SET ? 0 : origin == SEEK_CUR ? self.position : self.end;
+    return static_cast<toff_t>(self.position = base + static_cast<Index>(offset));
+  }
+
+  [[noreturn]] void fail() const {
+    if (failure) std::rethrow_exception(failure);
+    errno = 0;
+    file.fail();
+  }
+};
+
+TIFF* create(Outlet& outlet, const ImageInfo& info) {
   // The margin covers the strips' own framing and the table of their places.
   const bool big = info.height * (info.row_bytes() + 32) > 4'200'000'000;
   TIFFOpenOptions* options = TIFFOpenOptionsAlloc();
   if (options == nullptr) throw std::bad_alloc();
   TIFFOpenOptionsSetErrorHandlerExtR(options, stay_silent, nullptr);
   TIFFOpenOptionsSetWarningHandlerExtR(options, stay_silent, nullptr);
-  TIFF* tiff = TIFFOpenExt(path.c_str(), big ? "w8" : "w", options);
+  TIFF* tiff = TIFFClientOpenExt(
+      "", big ? "w8" : "w", &outlet, [](thandle_t, void*, tmsize_t) { return tmsize_t{0}; },
+      Outlet::write, Outlet::seek, [](thandle_t) { return 0; },
+      [](thandle_t handle) { return static_cast<toff_t>(Outlet::of(handle).end); }, nullptr,
+      nullptr, options);
   TIFFOpenOptionsFree(options);
   return tiff;
 }
@@ -78,8 +119,8 @@ TIFF* create(const std::string& path, const ImageInfo& info) {
 class TiffWriter final : public ImageWriter {
  public:
   TiffWriter(OutputFile& file, const ImageInfo& info, Index band_rows)
-      : file_(file), tiff_(create(file.temporary_path(), info), TIFFClose) {
-    if (!tiff_) file_.fail();
+      : outlet_{file}, tiff_(create(outlet_, info), TIFFClose) {
+    if (!tiff_) outlet_.fail();
     set(TIFFTAG_IMAGEWIDTH, info.width);
     set(TIFFTAG_IMAGELENGTH, info.height);
     set(TIFFTAG_ROWSPERSTRIP, std::min(strip_rows(info, band_rows), info.height));
@@ -96,31 +137,45 @@ class TiffWriter final : public ImageWriter {
     }
   }
 
+  // libtiff would complete an unfinished file, which a later run may be about to continue.
+  ~TiffWriter() override { outlet_.muted = true; }
+
   void append(std::span<const std::byte> encoded_band) override {
-    for (ByteReader strips(encoded_band); !strips.done(); ++strip_) {
-      const auto strip = strips.get_bytes();
-      errno = 0;
-      if (TIFFWriteRawStrip(tiff_.get(), strip_, const_cast<std::byte*>(strip.data()),
-                            std::ssize(strip)) < 0) {
-        file_.fail();
-      }
-    }
+    for (ByteReader strips(encoded_band); !strips.done();) add_strip(strips.get_bytes());
   }
 
   void finish() override {
-    errno = 0;
-    if (TIFFWriteDirectory(tiff_.get()) == 0) file_.fail();
-    tiff_.reset();
+    if (TIFFWriteDirectory(tiff_.get()) == 0) outlet_.fail();
+  }
+
+  void save(ByteWriter& state) const override { state.put_all(strip_bytes_); }
+
+  void restore(ByteReader& state) override {
+    outlet_.muted = true;
+    Bytes stand_in;
+    for (const Index size : state.get_all<Index>()) {
+      stand_in.resize(narrow<std::size_t>(size));
+      add_strip(stand_in);
+    }
+    outlet_.muted = false;
   }
 
  private:
+  void add_strip(std::span<const std::byte> strip) {
+    if (TIFFWriteRawStrip(tiff_.get(), narrow<std::uint32_t>(strip_bytes_.size()),
+                          const_cast<std::byte*>(strip.data()), std::ssize(strip)) < 0) {
+      outlet_.fail();
+    }
+    strip_bytes_.push_back(std::ssize(strip));
+  }
+
   void set(std::uint32_t tag, Index value) {
     TIFFSetField(tiff_.get(), tag, narrow<std::uint32_t>(value));
   }
 
-  OutputFile& file_;
+  Outlet outlet_;
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_;
-  std::uint32_t strip_ = 0;
+  std::vector<Index> strip_bytes_;
 };
 
 }  // namespace

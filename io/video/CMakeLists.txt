@@ -1,2 +1,6 @@
 target_sources(starling_io PRIVATE container.cpp video.cpp)
-starling_module(video SOURCES opencv_video.cpp OPENCV core imgproc videoio)
+starling_module(video SOURCES ffmpeg_encoder.cpp opencv_video.cpp OPENCV core imgproc videoio)
+foreach(part avcodec avformat avutil swscale)
+  find_library(STARLING_FFMPEG_${part} ${part} REQUIRED)
+  target_link_libraries(starling_video PRIVATE ${STARLING_FFMPEG_${part}})
+endforeach()

@@ -1,11 +1,9 @@
-#include <sched.h>
-
 #include <cstdlib>
 #include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgproc.hpp>
 #include <opencv2/videoio.hpp>
 
-#include "library.hpp"
+#include "ffmpeg_encoder.hpp"
 
 namespace starling {
 namespace {
@@ -14,24 +12,6 @@ cv::Mat matrix_of(View<const std::uint8_t> frame, int channels) {
   return {narrow<int>(frame.rows()), narrow<int>(frame.columns() / channels), CV_8UC(channels),
           const_cast<std::uint8_t*>(frame.data()), narrow<std::size_t>(frame.stride())};
 }
-
-/// Holds the calling thread to one core while it lives. x264 counts the cores when it starts, and
-/// its output changes with that count, which changes with the number of ranks on the host.
-class OneCore {
- public:
-  OneCore() {
-    sched_getaffinity(0, sizeof(before_), &before_);
-    cpu_set_t current{};
-    CPU_SET(sched_getcpu(), &current);
-    sched_setaffinity(0, sizeof(current), &current);
-  }
-  OneCore(const OneCore&) = delete;
-  OneCore& operator=(const OneCore&) = delete;
-  ~OneCore() { sched_setaffinity(0, sizeof(before_), &before_); }
-
- private:
-  cpu_set_t before_{};
-};
 
 class Decoder final : public VideoLibrary::Decoder {
  public:
@@ -58,39 +38,16 @@ class Decoder final : public VideoLibrary::Decoder {
     return true;
   }
 
+  void skip() override {
+    if (!std::exchange(waiting_, false)) capture_.grab();
+  }
+
  private:
   cv::VideoCapture capture_;
   cv::Mat decoded_;
   bool waiting_ = false;
   bool upside_down_ = false;
   VideoInfo info_;
-};
-
-class Encoder final : public VideoLibrary::Encoder {
- public:
-  Encoder(const std::string& path, const char* fourcc, const VideoInfo& info)
-      : channels_(info.channels),
-        even_(narrow<int>(round_up(info.width, 2)), narrow<int>(round_up(info.height, 2))),
-        writer_(path, cv::CAP_FFMPEG,
-                cv::VideoWriter::fourcc(fourcc[0], fourcc[1], fourcc[2], fourcc[3]),
-                info.frames_per_second, even_) {}
-
-  bool is_open() const { return writer_.isOpened(); }
-
-  void append(View<const std::uint8_t> frame) override {
-    cv::cvtColor(matrix_of(frame, channels_), bgr_,
-                 channels_ == 1 ? cv::COLOR_GRAY2BGR : cv::COLOR_RGB2BGR);
-    if (bgr_.size() == even_) return writer_.write(bgr_);
-    cv::copyMakeBorder(bgr_, padded_, 0, bgr_.rows % 2, 0, bgr_.cols % 2, cv::BORDER_REPLICATE);
-    writer_.write(padded_);
-  }
-
- private:
-  int channels_;
-  cv::Size even_;
-  cv::VideoWriter writer_;
-  cv::Mat bgr_;
-  cv::Mat padded_;
 };
 
 class OpenCvLibrary final : public VideoLibrary {
@@ -107,11 +64,10 @@ class OpenCvLibrary final : public VideoLibrary {
     return opened->info().width > 0 ? std::move(opened) : nullptr;
   }
 
-  std::unique_ptr<VideoLibrary::Encoder> encoder(const std::string& path, const char* fourcc,
-                                                 const VideoInfo& info) const override {
-    const OneCore one_core;
-    auto opened = std::make_unique<starling::Encoder>(path, fourcc, info);
-    return opened->is_open() ? std::move(opened) : nullptr;
+  std::unique_ptr<VideoLibrary::Encoder> encoder(const std::string& path, VideoCodec codec,
+                                                 const VideoInfo& info,
+                                                 PacketSink witness) const override {
+    return make_ffmpeg_encoder(path, codec, info, std::move(witness));
   }
 
   Index stored_frames(const std::string& path) const override {

@@ -1,12 +1,11 @@
 #include "io/video.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
 
+#include "core/bytes.hpp"
 #include "io/module.hpp"
 #include "video/container.hpp"
 #include "video/library.hpp"
@@ -23,31 +22,17 @@ const VideoLibrary& library() {
   return *loaded;
 }
 
-const char* fourcc_of(const std::string& path, VideoCodec codec) {
+VideoCodec codec_for(const std::string& path, VideoCodec codec) {
   if (!is_video_name(path)) {
     throw InputError(
         fmt::format("cannot write {}: a video's name must end in .mp4, .mov, .mkv or .avi", path));
   }
   const bool for_players = extension_of(path) == ".mp4" || extension_of(path) == ".mov";
   if (codec == VideoCodec::by_extension) codec = for_players ? VideoCodec::h264 : VideoCodec::ffv1;
-  if (codec == VideoCodec::h264) return for_players ? "avc1" : "H264";
-  if (codec == VideoCodec::mpeg4) return "mp4v";
-  if (for_players) {
+  if (for_players && codec != VideoCodec::h264 && codec != VideoCodec::mpeg4) {
     throw InputError(fmt::format("cannot write {}: use .avi or .mkv for this codec", path));
   }
-  return codec == VideoCodec::mjpeg ? "MJPG" : "FFV1";
-}
-
-/// Whether the file could be longer. If not, `errno` says why.
-bool has_room(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  const off_t size = lseek(descriptor, 0, SEEK_END);
-  const int failure = posix_fallocate(descriptor, size, 8192);
-  const bool restored = ftruncate(descriptor, size) == 0;
-  close(descriptor);
-  errno = failure;
-  return failure == 0 && restored;
+  return codec;
 }
 
 }  // namespace
@@ -94,23 +79,38 @@ bool VideoReader::read(View<std::uint8_t> frame) {
   return state_->decoder->read(frame);
 }
 
+void VideoReader::skip() {
+  state_->decoder->skip();
+}
+
 struct VideoWriter::State {
   OutputFile& file;
   std::unique_ptr<VideoLibrary::Encoder> encoder;
-  Index frames = 0;
+  OutputFile* journal = nullptr;
+
+  /// An entry of the journal is a VideoPacket, the length of its bytes, and those.
+  void note(const VideoPacket& packet, std::span<const std::byte> bytes) const {
+    if (journal == nullptr) return;
+    ByteWriter label;
+    label.put(packet);
+    label.put<Index>(std::ssize(bytes));
+    journal->write(label.take());
+    journal->write(bytes);
+  }
 };
 
 VideoWriter::VideoWriter(OutputFile& file, const VideoInfo& info, VideoCodec codec)
     : state_(std::make_unique<State>(State{file})) {
-  const char* fourcc = fourcc_of(file.path(), codec);
+  codec = codec_for(file.path(), codec);
   if (std::max(info.width, info.height) > longest_side) {
     throw InputError(
         fmt::format("cannot write {}: a video has at most {} pixels a side, not {} x {}",
                     file.path(), longest_side, info.width, info.height));
   }
-  state_->encoder = library().encoder(file.temporary_path(), fourcc, info);
+  state_->encoder = library().encoder(file.temporary_path(), codec, info,
+                                      std::bind_front(&State::note, state_.get()));
   if (state_->encoder) return;
-  if (!has_room(file.temporary_path())) file.fail();
+  if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) file.fail();
   throw InputError(
       fmt::format("cannot write {}: FFmpeg will not encode {} x {} pixels at {:g} frames a second "
                   "in this format; try another extension",
@@ -120,18 +120,32 @@ VideoWriter::VideoWriter(OutputFile& file, const VideoInfo& info, VideoCodec cod
 VideoWriter::~VideoWriter() = default;
 
 void VideoWriter::append(View<const std::uint8_t> frame) {
-  state_->encoder->append(frame);
-  ++state_->frames;
+  if (!state_->encoder->append(frame)) state_->file.fail();
 }
 
-// OpenCV does not report a failed write, so the file itself has to show that none failed.
 void VideoWriter::finish() {
-  state_->encoder.reset();
-  const std::string& path = state_->file.temporary_path();
-  if (!has_room(path)) state_->file.fail();
-  if (library().stored_frames(path) == state_->frames) return;
-  errno = 0;
-  state_->file.fail();
+  if (!state_->encoder->finish()) state_->file.fail();
+}
+
+void VideoWriter::keep_journal(OutputFile& journal) {
+  state_->journal = &journal;
+  if (journal.size() == 0) return;
+  const InputFile earlier(journal.written_path());
+  Bytes bytes;
+  for (Index offset = 0; offset < journal.size();) {
+    const auto next = [&](Index count) {
+      bytes.resize(narrow<std::size_t>(count));
+      earlier.read_at(std::exchange(offset, offset + count), bytes);
+      return std::span(bytes);
+    };
+    ByteReader label(next(sizeof(VideoPacket) + sizeof(Index)));
+    const auto packet = label.get<VideoPacket>();
+    if (!state_->encoder->replay(packet, next(label.get<Index>()))) state_->file.fail();
+  }
+}
+
+bool VideoWriter::at_break() const {
+  return state_->encoder->at_break();
 }
 
 }  // namespace starling

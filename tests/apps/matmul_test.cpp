@@ -4,6 +4,7 @@
 
 #include "cluster/session.hpp"
 #include "compute/devices.hpp"
+#include "matmul/balance.hpp"
 #include "matmul/verify.hpp"
 #include "property.hpp"
 
@@ -103,6 +104,17 @@ TEST(MatmulPlan, AsksForTheFewestRanksThatSuffice) {
     EXPECT_TRUE(choose_plan(request, needed, memory));
     EXPECT_FALSE(choose_plan(request, needed - 1, memory));
   });
+}
+
+TEST(MatmulBalance, GivesANodeAtHalfSpeedAThirdUnlessThatDoesNotPayOrFit) {
+  const Plan plan = plan_of({{6000, 6000, 6000}}, 2);
+  const std::array speeds{2e9, 1e9};
+  const Plan uneven = rebalanced(plan, {speeds, 5000, plenty, 110e6}).value();
+  EXPECT_EQ(uneven.block_of(uneven.seat_of(1).value()).size(), 6000 * 2000);
+  EXPECT_FALSE(rebalanced(uneven, {speeds, 5000, plenty, 110e6}));
+  EXPECT_FALSE(rebalanced(plan, {std::array{2e9, 1.9e9}, 5000, plenty, 110e6}));
+  EXPECT_FALSE(rebalanced(plan, {speeds, 20, plenty, 110e6}));
+  EXPECT_FALSE(rebalanced(plan, {speeds, 5000, plan.bytes_per_rank(), 110e6}));
 }
 
 TEST(MatmulVerify, FindsOneElementThatIsSlightlyWrong) {

@@ -87,6 +87,12 @@ def test_one_image_gets_its_label_and_probability(starling, tmp_path, images, na
     assert starling.run("predict", MODEL, name).stdout.startswith(report["label"] + " (probability")
 
 
+@pytest.mark.parametrize("name", ["a.bmp", "a.gif", "a.webp"])
+def test_an_image_of_another_format_is_told_which_are_read(starling, tmp_path, images, name):
+    Image.fromarray(images[0][0]).save(tmp_path / name)
+    assert "not a TIFF, FITS, PNG or JPEG" in starling.error("predict", MODEL, name)
+
+
 def test_a_colour_model_sees_the_colours_of_an_image(starling, tmp_path, images):
     pixels = images[0][:1].reshape(2, 5, 3)
     Image.fromarray(pixels).convert("RGBA").save(tmp_path / "a.png")

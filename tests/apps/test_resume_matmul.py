@@ -19,7 +19,7 @@ SPLIT = (*LONG, "--split-k", 3)
         (LONG, (2, "--plan", "phineas"), (3, "--grid", "1x2")),
         (SPLIT, (3,), (2,)),
         (SPLIT, (2, "--grid", "2x1"), (3,)),
-        (("matmul", "--shape", "200x500000x100", "--threads", 1), (2,), (5,)),
+        (("matmul", "--shape", "64x200000x48", "--threads", 1), (2,), (5,)),
     ],
 )
 def test_a_killed_product_ends_with_the_same_bytes_on_another_plan(starling, product, first, then):

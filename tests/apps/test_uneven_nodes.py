@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 
 import pytest
+from networks import write_idx_folder
 from program import ENVIRONMENT
 
 NOTE_PROCESS = ("sh", "-c", 'echo $$ > "rank${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"; exec "$@"', "sh")
@@ -40,10 +41,12 @@ def with_a_slow_rank(starling, *arguments, ranks=2):
     [
         (("matmul", "--size", 1200, "--grid", "2x1", "--verify"), ("--repeat", 20), 2),
         (("matmul", "--size", 1200, "--grid", "2x2", "--split-k", 2), ("--repeat", 20), 4),
+        (("train", "idx", "--hidden", "600,500", "--parallel", "model", "--epochs", 3), (), 2),
         (("nbody", "--plummer", 4000, "--steps", 50), (), 3),
     ],
 )
 def test_a_slow_rank_ends_with_a_smaller_share_of_the_same_answer(starling, job, repeated, ranks):
+    write_idx_folder(starling.folder / "idx", train=10000)
     job = (*job, "--threads", 1)
     even = starling.json(*job, "--even-shares", ranks=ranks)
     uneven = with_a_slow_rank(starling, *job, *repeated, ranks=ranks)

@@ -4,7 +4,9 @@
 #include <atomic>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 
+#include "cluster/balancer.hpp"
 #include "cluster/checkpoint.hpp"
 #include "cluster/job.hpp"
 #include "cluster/timeline.hpp"
@@ -150,6 +152,46 @@ TEST(Timeline, BooksTimeToTheOutermostScope) {
   EXPECT_EQ(phase_seconds()[static_cast<int>(Phase::write)], 0);
 }
 
+TEST(Balance, SharesFollowTheWeightsAndLeaveNoRankIdle) {
+  for_all(200, [](Random& random) {
+    std::vector<double> weights(between(random, 1, 9));
+    for (double& weight : weights) weight = random.uniform(1, 4);
+    const Index total = between(random, 0, 300);
+    const Partition shares = in_proportion(total, weights);
+    const double sum = std::reduce(weights.begin(), weights.end());
+    EXPECT_EQ(shares.total(), total);
+    for (int part = 0; part < shares.parts(); ++part) {
+      if (total >= shares.parts()) EXPECT_FALSE(shares[part].empty());
+      if (total >= 4 * shares.parts())
+        EXPECT_NEAR(shares[part].size(), total * weights[part] / sum, 1);
+    }
+  });
+}
+
+TEST(Balance, LeavesLikeNodesAloneAndGivesOneAtHalfSpeedAThird) {
+  EXPECT_FALSE(better_shares(Partition(900, 2), std::array{1.0, 1.08}));
+  EXPECT_EQ(better_shares(Partition(900, 2), std::array{2.0, 1.0}).value()[1], (Range{600, 900}));
+}
+
+TEST(Balance, ResharingGivesEveryRankItsNewElementsInOrder) {
+  for_all(20, [](Random& random) {
+    const Index total = between(random, 0, 40);
+    const auto any_shares = [&] {
+      std::vector<double> weights(world().size());
+      for (double& weight : weights) weight = random.uniform(0.01, 1);
+      return in_proportion(total, weights);
+    };
+    const auto own_indices = [](const Partition& shares) {
+      std::vector<Index> indices(shares[world().rank()].size());
+      std::iota(indices.begin(), indices.end(), shares[world().rank()].begin);
+      return indices;
+    };
+    const Partition from = any_shares();
+    const Partition to = any_shares();
+    EXPECT_EQ(reshare(world(), own_indices(from), from, to), own_indices(to));
+  });
+}
+
 /// Each rank is rank 0 of a world of its own, with its own folder.
 class Checkpoints : public testing::Test {
  protected:
@@ -191,6 +233,31 @@ TEST_F(Checkpoints, FallBackToTheSaveBeforeWhateverByteIsDamagedOrMissing) {
       EXPECT_EQ(warnings.size(), 1U);
     }
   }
+}
+
+TEST_F(Checkpoints, GuardEveryBlockOfAStateThatComesInPieces) {
+  Bytes state((2 << 20) + 5);
+  for (std::size_t i = 0; i < state.size(); i += 999) state[i] = static_cast<std::byte>(i);
+  open().save(std::ssize(state), [&](const PutBytes& put) {
+    put(std::span(state).first(77));
+    put(std::span(state).subspan(77));
+  });
+  EXPECT_TRUE(load(open()) == state);
+  std::string file = read_file(path);
+  file[3 << 19] ^= 1;
+  write_file(path, file);
+  EXPECT_THROW(load(open()), InputError);
+}
+
+TEST_F(Checkpoints, OfAnEarlierLayoutOfTheStateOpenAndSayWhich) {
+  open("train", 1).save(bytes_for(1));
+  EXPECT_EQ(open("train", 2).open({}).value().label().version, 1U);
+}
+
+TEST_F(Checkpoints, OfAFreshRunLeaveNoOlderRunsFileBehindThem) {
+  write_file(path + ".previous", "of a run whose checkpoint was removed");
+  open().save(bytes_for(1));
+  EXPECT_EQ(folder.names(), Names{"run.checkpoint"});
 }
 
 TEST_F(Checkpoints, OfOtherRunsAndOtherFilesAreRefusedAndKept) {

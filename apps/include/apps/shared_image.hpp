@@ -20,6 +20,8 @@ struct ImageChoice {
 
   /// Declares `--page`, `--hdu` and `--route`. The app declares the path.
   void declare(Options& options);
+  /// For a checkpoint: of the file, and of the place in it.
+  std::uint64_t fingerprint(std::uint64_t seed) const;
 };
 
 struct BandPlan {
@@ -31,6 +33,8 @@ struct BandPlan {
   /// About the size of one band's result, so that rank 0 can bound how many it holds.
   Index result_bytes = 0;
   std::string stage;  ///< For the progress bar.
+  /// The region's first rows, in whole bands, that an earlier run has done.
+  Index rows_done = 0;
 };
 
 /// Some rows of the plan's region, with the halo on all four sides. The halo holds the image's own

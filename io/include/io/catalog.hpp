@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/bytes.hpp"
 #include "core/output_file.hpp"
 #include "io/image_info.hpp"
 
@@ -66,6 +67,10 @@ class CatalogWriter {
   virtual void append(std::span<const Star> stars) = 0;
   /// Completes the file, which the caller then commits.
   virtual void finish() = 0;
+
+  /// What a new writer needs to go on from here, given a file that holds the rows so far.
+  virtual void save(ByteWriter& state) const = 0;
+  virtual void restore(ByteReader& state) = 0;
 };
 
 }  // namespace starling

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "core/bytes.hpp"
 #include "core/output_file.hpp"
 #include "io/image_info.hpp"
 
@@ -11,6 +12,9 @@ namespace starling {
 /// Turns a band of an image into the bytes that its ImageWriter appends. It runs on any rank, so
 /// that compression is shared out. `rows` holds native pixels, `info.row_bytes()` columns wide.
 Bytes encode_band(const std::string& path, const ImageInfo& info, View<const std::byte> rows);
+
+/// The least height of at least `rows` that bands may have in this file: JPEG's hold whole blocks.
+Index writable_band_rows(const std::string& path, Index rows);
 
 /// Writes an image from the top down, in the format of the file's extension. Every band has
 /// `band_rows` rows but the last. The bytes written do not depend on who encoded which band.
@@ -24,6 +28,10 @@ class ImageWriter {
   virtual void append(std::span<const std::byte> encoded_band) = 0;
   /// Completes the file, which the caller then commits.
   virtual void finish() = 0;
+
+  /// What a new writer needs to go on from here, given a file that holds the bands so far.
+  virtual void save(ByteWriter& state) const = 0;
+  virtual void restore(ByteReader& state) = 0;
 };
 
 /// Throws what `ImageWriter::open` would throw for this path and image, and writes nothing.

@@ -34,6 +34,8 @@ class VideoReader {
   Index most_frames() const;
   /// Fills `frame`, which is `height` by `3 * width`, or returns false after the last one.
   bool read(View<std::uint8_t> frame);
+  /// Passes over a frame. It is still decoded, as not every file can be sought in exactly.
+  void skip();
 
  private:
   struct State;
@@ -54,6 +56,12 @@ class VideoWriter {
   void append(View<const std::uint8_t> frame);
   /// Completes the file, which the caller then commits.
   void finish();
+
+  /// Before the first frame. Copies the packets that `journal` holds into the file, and from then
+  /// on adds each new one to it.
+  void keep_journal(OutputFile& journal);
+  /// Whether a writer given the journal as it is now would go on to the same bytes as this one.
+  bool at_break() const;
 
  private:
   struct State;

@@ -1,0 +1,130 @@
+#include "apps/stream_checkpoint.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "cluster/timeline.hpp"
+#include "core/checksum.hpp"
+#include "core/unfinished_files.hpp"
+#include "io/input_file.hpp"
+
+namespace starling {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t most_parts = 2;
+
+}  // namespace
+
+StreamCheckpoint::Record StreamCheckpoint::Record::read(ByteReader& state) {
+  return {state.get<Index>(), state.get<std::uint64_t>(), state.get_all<Range>()};
+}
+
+bool StreamCheckpoint::Record::describes(const std::string& path) const {
+  if (writes.empty()) return true;
+  try {
+    const InputFile file(path);
+    std::uint64_t found = 0;
+    Bytes bytes;
+    for (const Range write : writes) {
+      bytes.resize(narrow<std::size_t>(write.size()));
+      file.read_at(write.begin, bytes);
+      found = checksum(bytes, found);
+    }
+    return found == hash;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+// The state is a Record for each file, the units done, and then the app's own.
+StreamCheckpoint::StreamCheckpoint(Job& job, const CheckpointSettings& settings,
+                                   std::string command, std::uint32_t version,
+                                   Checkpoint::Fingerprint fingerprint,
+                                   const std::vector<OutputFile*>& files)
+    : job_(job),
+      checkpoint_(job.world, settings, std::move(command), version, std::move(fingerprint)) {
+  if (!checkpoint_.enabled()) return;
+  const auto objection = [&](SavedState& saved) -> std::optional<std::string> {
+    const Bytes bytes = saved.read_rest();
+    ByteReader state(bytes);
+    for (std::size_t index = 0; index < files.size(); ++index) {
+      if (Record::read(state).describes(path_of_part(index))) continue;
+      return fmt::format("goes with {}, which is damaged or missing", path_of_part(index));
+    }
+    return std::nullopt;
+  };
+  if (auto saved = checkpoint_.open(job.warn, objection)) saved_ = saved->read_rest();
+
+  for (OutputFile* file : files) {
+    Part& part = parts_.emplace_back(Part{*file, path_of_part(parts_.size())});
+    file->divert(part.path, [&record = part.record](Index offset, auto bytes) {
+      record.writes.push_back({offset, offset + std::ssize(bytes)});
+      record.hash = checksum(bytes, record.hash);
+    });
+  }
+  for (const Part& part : parts_) {
+    if (!saved_) note_unfinished_file(part.path.c_str());
+  }
+}
+
+StreamCheckpoint::~StreamCheckpoint() {
+  std::error_code ignored;
+  for (const Part& part : parts_) {
+    forget_unfinished_file(part.path.c_str());
+    if (!fs::exists(checkpoint_.path(), ignored)) fs::remove(part.path, ignored);
+  }
+}
+
+std::string StreamCheckpoint::path_of_part(std::size_t index) const {
+  return fmt::format("{}.part{}", checkpoint_.path(), index + 1);
+}
+
+Index StreamCheckpoint::resume(std::string_view units,
+                               const std::function<void(ByteReader&)>& restore) {
+  if (!checkpoint_.enabled()) return 0;
+  const PhaseScope phase(Phase::read);
+  const std::optional<Bytes> saved = std::exchange(saved_, std::nullopt);
+  ByteReader state(saved ? std::span(*saved) : std::span<const std::byte>());
+  for (Part& part : parts_) {
+    part.record = saved ? Record::read(state) : Record{part.file.size()};
+    part.file.truncate(part.record.size);
+  }
+  Index done = 0;
+  if (saved) {
+    done = state.get<Index>();
+    restore(state);
+    job_.report.add("resumed_from", done);
+    job_.report.say(fmt::format("Resumed after {} {}", done, units));
+  }
+  job_.world.broadcast(done);
+  checkpoint_.begin();
+  return done;
+}
+
+void StreamCheckpoint::reached(Index done, const std::function<void(ByteWriter&)>& save) {
+  if (!checkpoint_.due_here()) return;
+  ByteWriter state;
+  for (Part& part : parts_) {
+    part.file.sync();
+    forget_unfinished_file(part.path.c_str());
+    state.put(part.file.size());
+    state.put(part.record.hash);
+    state.put_all(part.record.writes);
+  }
+  state.put(done);
+  save(state);
+  checkpoint_.save(state.take());
+}
+
+// The parts go last, and those of an earlier run with other outputs go too.
+void StreamCheckpoint::finish() {
+  if (!checkpoint_.enabled() || !job_.world.is_root()) return;
+  checkpoint_.remove();
+  std::error_code absent;
+  for (std::size_t index = 0; index < most_parts; ++index) fs::remove(path_of_part(index), absent);
+}
+
+}  // namespace starling

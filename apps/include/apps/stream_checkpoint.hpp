@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+
+#include <starling/app.hpp>
+
+#include "cluster/checkpoint.hpp"
+#include "core/bytes.hpp"
+#include "core/output_file.hpp"
+
+namespace starling {
+
+/// The checkpoint of a job whose results reach rank 0 in order and go straight into files. Those
+/// files are not copied: they grow beside the checkpoint as PATH.part1 and PATH.part2, and a save
+/// notes how far they have come, with a checksum.
+///
+/// Make it, open the files' writers, call `resume`, call `reached` after each result, commit the
+/// files, and call `finish`.
+class StreamCheckpoint {
+ public:
+  /// `files` are on rank 0 only, with nothing written yet. Their writers may overwrite only what
+  /// they write before `resume`, which they must write again in every run.
+  StreamCheckpoint(Job& job, const CheckpointSettings& settings, std::string command,
+                   std::uint32_t version, Checkpoint::Fingerprint fingerprint,
+                   const std::vector<OutputFile*>& files);
+  StreamCheckpoint(const StreamCheckpoint&) = delete;
+  StreamCheckpoint& operator=(const StreamCheckpoint&) = delete;
+  ~StreamCheckpoint();
+
+  /// Collective. Returns how many `units`, such as rows, an earlier run has done, and reports it.
+  /// If there was one, rank 0 calls `restore` on the state that it saved.
+  Index resume(std::string_view units, const std::function<void(ByteReader&)>& restore);
+  /// On rank 0, when the first `done` units are in the files. Calls `save` if a save is due.
+  void reached(Index done, const std::function<void(ByteWriter&)>& save);
+  void finish();
+
+ private:
+  /// What has gone into a file.
+  struct Record {
+    Index size = 0;
+    std::uint64_t hash = 0;  // of the writes in turn
+    std::vector<Range> writes;
+
+    static Record read(ByteReader& state);
+    bool describes(const std::string& path) const;
+  };
+
+  struct Part {
+    OutputFile& file;
+    std::string path;
+    Record record;
+  };
+
+  std::string path_of_part(std::size_t index) const;
+
+  Job& job_;
+  Checkpoint checkpoint_;
+  std::deque<Part> parts_;
+  std::optional<Bytes> saved_;
+};
+
+}  // namespace starling

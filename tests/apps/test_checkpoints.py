@@ -1,0 +1,128 @@
+"""What holds for the checkpoints of every command: signals, damage, and files of earlier releases.
+
+The folders under stored_checkpoints/ must never be made anew: they stand for what users have kept.
+Those of nbody and train have the first layout of the file.
+"""
+
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from interruptions import SAVING, contents, interrupt, litter
+from program import ENVIRONMENT, HANG_SECONDS
+
+STORED = Path(__file__).parent / "stored_checkpoints"
+JOBS = {
+    "stars": ("stars", "sky.png", "--catalog", "out.csv", "--mask", "out.tif"),
+    "adaptive": ("stars", "sky.png", "--method", "adaptive", "--mask", "out.png"),
+    "filter": ("filter", "sobel", "sky.png", "out.tif"),
+    "video": ("filter", "sobel", "in.mp4", "out.mkv"),
+    "matmul": ("matmul", "--shape", "6x999x5", "--split-k", 333, "--verify", "--out", "out.npy"),
+    "nbody": ("nbody", "bodies.csv", "--steps", 999, "--out", "out.csv"),
+    "train": ("train", "table.csv", "--label", "kind", "--hidden", 3, "--epochs", 99, "--batch", 4),
+}
+JOBS["train"] += ("--parallel", "model", "--out", "out.safetensors")
+FIVE = ["stars", "filter", "matmul", "nbody", "train"]
+
+
+@pytest.fixture(autouse=True)
+def inputs(tmp_path):
+    shutil.copytree(STORED / "inputs", tmp_path, dirs_exist_ok=True)
+
+
+def outputs(starling):
+    """What a run wrote, which is then cleared away."""
+    names = sorted(path.name for path in starling.folder.glob("out.*"))
+    written = contents(starling, *names)
+    assert written
+    for name in names:
+        (starling.folder / name).unlink()
+    return written
+
+
+@pytest.mark.parametrize(
+    "name, how, ranks, rank",
+    [
+        ("stars", signal.SIGINT, 2, 1),
+        ("filter", signal.SIGTERM, 1, 0),
+        ("matmul", signal.SIGUSR1, 3, 2),
+        ("nbody", signal.SIGINT, 2, 0),
+        ("train", signal.SIGHUP, 2, 1),
+    ],
+)
+def test_a_signal_to_any_rank_saves_and_ends_the_job(starling, name, how, ranks, rank):
+    starling.json(*JOBS[name])
+    expected = outputs(starling)
+    status, errors = interrupt(starling, *JOBS[name], ranks=ranks, how=how, rank=rank)
+    assert status == 1
+    assert errors.count("starling: error: interrupted; the progress is saved in saved/c") == 1
+    assert not list(starling.folder.glob("out.*")) + list(starling.folder.rglob(".*"))
+    assert starling.json(*JOBS[name], *SAVING)["resumed_from"] > 0
+    assert outputs(starling) == expected
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_ctrl_c_saves_long_before_the_interval_is_over(starling, tmp_path, ranks):
+    job = ("nbody", "--plummer", 64, "--checkpoint", "c")
+    marks = ("--snapshots", "marks", "--snapshot-every", 10**4)
+    command = starling.command(*job, *marks, "--steps", 10**12, ranks=ranks)
+    patient = {name: value for name, value in ENVIRONMENT.items() if "sigkill" not in name}
+    with subprocess.Popen(command, cwd=tmp_path, env=patient, stdin=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (tmp_path / "marks/step-00010000.csv").exists():
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(HANG_SECONDS) != 0
+    refusal = starling.error(*job, "--steps", 0)
+    assert int(refusal.split("at step ")[1].split(",")[0]) >= 10**4
+
+
+@pytest.mark.parametrize("name", FIVE)
+def test_a_bad_checkpoint_is_named_and_the_one_before_it_used(starling, tmp_path, name):
+    starling.json(*JOBS[name])
+    expected = outputs(starling)
+    interrupt(starling, *JOBS[name], how=signal.SIGTERM)
+    shutil.copytree(tmp_path / "saved", tmp_path / "kept")
+    good = (tmp_path / "saved/c").read_bytes()
+    foreign = STORED / ("nbody" if name == "train" else "train") / "c"
+    for bad in (good[:-1], good[:-1] + bytes([good[-1] ^ 1]), foreign.read_bytes()):
+        shutil.copytree(tmp_path / "kept", tmp_path / "saved", dirs_exist_ok=True)
+        (tmp_path / "saved/c").write_bytes(bad)
+        result = starling.run(*JOBS[name], *SAVING)
+        assert "checkpoint saved/c " in result.stderr
+        assert "resuming from saved/c.previous" in result.stderr
+        assert outputs(starling) == expected
+
+        (tmp_path / "saved/c").write_bytes(bad)
+        (tmp_path / "saved/c.previous").unlink(missing_ok=True)
+        assert "checkpoint saved/c " in starling.error(*JOBS[name], *SAVING)
+
+
+def test_the_next_run_sweeps_what_a_killed_one_left_but_not_a_live_ones_files(starling, tmp_path):
+    command = starling.command("nbody", "bodies.csv", "--steps", 10**12, "--out", "long.csv")
+    with subprocess.Popen(command, cwd=tmp_path, env=ENVIRONMENT) as process:
+        while process.poll() is None and not litter(starling):
+            time.sleep(0.005)
+        starling.json(*JOBS["nbody"])
+        process.kill()
+    assert len(litter(starling)) == 1
+    starling.json(*JOBS["nbody"])
+    assert litter(starling) == []
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.arm] * (name != "video")) for name in JOBS]
+)
+def test_a_stored_checkpoint_still_resumes(starling, tmp_path, name):
+    """It may be from another kind of processor, so floating-point results are only close."""
+    whole = starling.json(*JOBS[name])
+    expected = outputs(starling)
+    shutil.copytree(STORED / name, tmp_path / "saved")
+    resumed = starling.json(*JOBS[name], *SAVING, ranks=2 if name == "matmul" else 1)
+    assert resumed["resumed_from"] > 0
+    for key in ("stars", "foreground_pixels", "frames", "energy_final", "losses"):
+        assert resumed.get(key, 0) == pytest.approx(whole.get(key, 0), rel=1e-3, abs=1e-4)
+    if name in ("adaptive", "filter", "video"):
+        assert outputs(starling) == expected
