@@ -1,6 +1,7 @@
 // Four samples to a texel, as they lie in memory. A tap seldom lies a whole number of texels away,
 // so the texture holds up to four copies of the tile, one under another, each shifted by another
 // byte. The exact sum is then looked up in a table, which divides and rounds as the CPU does.
+#include <bit>
 #include <set>
 
 #include "compute/convolution_plan.hpp"
@@ -15,23 +16,37 @@ constexpr float group_weight = 127;
 constexpr Index most_groups = 25;  // A tap is a uniform, and ARM's driver has room for 256.
 constexpr Index table_columns = 256;
 
-/// The kernel times a power of two that makes it whole. A tap's column is counted in bytes.
+/// The least number that makes every weight whole, or 0. A power of two does that exactly. Ninths
+/// and the like are rounded in a float, but with an odd denominator no sum lies near a tie, so the
+/// CPU's result is that of the true fractions.
+float denominator_of(const std::vector<Tap>& taps, float divisor) {
+  for (unsigned denominator = 1; denominator <= largest_side; ++denominator) {
+    if (!std::has_single_bit(denominator) && (denominator % 2 == 0 || divisor != 1)) continue;
+    const auto scale = static_cast<float>(denominator);
+    const auto is_fraction = [&](const Tap& tap) {
+      return std::rint(tap.weight * scale) / scale == tap.weight;
+    };
+    if (std::ranges::all_of(taps, is_fraction)) return scale;
+  }
+  return 0;
+}
+
+/// The kernel times its weights' denominator. A tap's column is counted in bytes.
 struct WholeKernel {
-  WholeKernel(View<const float> kernel, int channels) {
+  WholeKernel(View<const float> kernel, int channels, float divisor) {
     for (int row = 0; row < kernel.rows(); ++row) {
       for (int column = 0; column < kernel.columns(); ++column) {
-        const float weight = kernel(row, column);
-        if (weight != 0) taps.push_back({row, column * channels, weight});
-        while (scale <= largest_side && weight * scale != std::trunc(weight * scale)) scale *= 2;
+        if (kernel(row, column) != 0) taps.push_back({row, column * channels, kernel(row, column)});
       }
     }
+    scale = denominator_of(taps, divisor);
     for (Tap& tap : taps) {
-      tap.weight *= scale;
+      tap.weight = std::rint(tap.weight * scale);
       (tap.weight < 0 ? least_sum : greatest_sum) += 255.0 * tap.weight;
     }
   }
 
-  bool is_whole() const { return scale <= largest_side; }
+  bool is_whole() const { return scale != 0; }
   double first_row() const { return std::floor(least_sum / table_columns); }
   double table_rows() const { return std::floor(greatest_sum / table_columns) - first_row() + 1; }
 
@@ -82,7 +97,7 @@ Texture upload_copies(Context& context, View<const std::uint8_t> bytes,
 bool convolve_bytes(Context& context, const Convolution<std::uint8_t>& operation) {
   const auto& [pixels, filtered, channels, weights, divisor] = operation;
   const Index side = context.side();
-  const WholeKernel kernel(weights, channels);
+  const WholeKernel kernel(weights, channels, divisor);
   const bool has_table = side >= table_columns && kernel.table_rows() <= static_cast<double>(side);
   if (!kernel.is_whole() || !has_table) return false;
   const std::vector<Tap> slots = grouped(kernel.taps);

@@ -2,7 +2,7 @@
 #include <functional>
 
 #include "compute/conformance.hpp"
-#include "gles/gles_device.hpp"
+#include "paths.hpp"
 
 namespace starling::gles {
 namespace {
@@ -13,13 +13,7 @@ constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 class Images : public testing::TestWithParam<Precision> {
  protected:
-  void SetUp() override {
-    try {
-      use_side(largest_side);
-    } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
-    }
-  }
+  void SetUp() override { use_side(largest_side); }
 
   void use_side(Index side) { device = make_device({.precision = GetParam(), .side = side}); }
 
@@ -95,9 +89,12 @@ class Images : public testing::TestWithParam<Precision> {
     check_convolution(colour, 3, {kernel.data(), 3, 3}, 14);
     check_sobel(deep, 3);
     check_color_threshold<std::uint16_t>(deep, ThresholdType::truncate, 4000);
-    check<Byte>(colour.rows(), colour.columns(), [&](auto result) {
-      return ColorDetect{colour.view(), result, 3, {{{30, 90}, {200, 10}}}};
-    });
+    for (const int channels : {3, 4}) {
+      const auto image = random_grid<Byte>(random, rows, channels * columns, 0, 256);
+      check<Byte>(rows, image.columns(), [&](auto result) {
+        return ColorDetect{image.view(), result, channels, {{{30, 90}, {200, 10}}}};
+      });
+    }
     const auto floats = random_grid<float>(random, rows + 2, columns + 2, -1, 1);
     check_sobel(floats, 1);
     check<float>(rows, columns, [&](auto out) {
@@ -117,10 +114,7 @@ class Images : public testing::TestWithParam<Precision> {
   Random random{1};
 };
 
-INSTANTIATE_TEST_SUITE_P(Gles, Images, testing::Values(Precision::medium, Precision::high),
-                         [](const auto& test) {
-                           return test.param == Precision::high ? "high" : "medium";
-                         });
+INSTANTIATE_TEST_SUITE_P(Gles, Images, testing::ValuesIn(paths()), name_of_path);
 
 TEST_P(Images, TheThresholdIsExactWhereTheMeanIsHalfWayBetweenTwoLevels) {
   // These reach each count of leftover rows and columns, and the most that the limbs hold.
@@ -151,6 +145,7 @@ TEST_P(Images, SmallWholeKernelsTakeOneDrawAndAreExactAtTheirLargestSums) {
       {{-100, -100, -100, -100, -224, -100, -100, -100, -100}, -1024},
       {{300, -200, 0, 1, -1, 11, 0, 200, -300}, 3},
       {{.0625, .125, .0625, .125, .25, .125, .0625, .125, .0625}, 1},
+      {std::vector(9, 1.F / 9), 1},
       {{0, 0, 0, 0, 0, 0, 0, 0, 0}, 1}};
   for (int turn = 0; const auto& [weights, divisor] : kernels) {
     const int channels = turn++ % 4 + 1;
