@@ -13,7 +13,7 @@ TOOLS = ["qemu-arm", "arm-linux-gnueabihf-gcc"]
 MOST_VERTEX_INSTRUCTIONS = 512
 
 STATISTICS = re.compile(r"MESA_SHADER_(\w+) shader: (\d+) inst, \d+ loops, (\d+):\d+ spills")
-DECLARATION = re.compile(r"^decl_var (uniform|shader_in) .*? (\S+) (\S+) \((\S+), (\d+), ", re.M)
+DECLARATION = re.compile(r"^decl_var.* (uniform|shader_in) .* (\S+) (\S+) \((\S+), (\d+), ", re.M)
 COMPLAINT = re.compile(r"^.*(?:error|gpir: |ppir: |Assertion|qemu: ).*", re.M)
 
 
@@ -163,5 +163,5 @@ def partner_of(source: str, is_vertex: bool) -> str:
         terms = "".join(f" + length({name})" for _, name in elements)
         body = f"gl_FragColor = vec4(0.0{terms});"
         return f"precision mediump float;\n{declarations}void main() {{ {body} }}"
-    body = "".join(f"{name} = {kind}(at + {k}.5);" for k, (kind, name) in enumerate(elements))
-    return f"attribute vec4 at;\n{declarations}void main() {{ {body} gl_Position = at; }}"
+    body = "".join(f"{name} = {kind}(corner + {k}.5);" for k, (kind, name) in enumerate(elements))
+    return f"attribute vec4 corner;\n{declarations}void main() {{ {body} gl_Position = corner; }}"

@@ -54,10 +54,10 @@ double with_bits(double value, int kept, bool toward_zero) {
 double to_half(double value, bool toward_zero) {
   const double rounded = with_bits(value, half_bits, toward_zero);
   const double size = std::abs(rounded);
-  if (size < 0x1p-14) return rounded * 0;
-  if (size > 65504)
+  if (size > 65504) [[unlikely]] {
     return std::copysign(toward_zero && std::isfinite(size) ? 65504 : INFINITY, value);
-  return rounded;
+  }
+  return rounded * (size < 0x1p-14 ? 0 : 1);
 }
 
 template <class F>
@@ -81,7 +81,7 @@ class Processor {
     for (int byte = 0; byte < 256; ++byte) levels_[byte] = half(byte / 255.0);
   }
 
-  void shade(std::int64_t fragment) {
+  [[gnu::flatten]] void shade(std::int64_t fragment) {
     inputs_ = {job_.inputs + fragment * job_.input_count,
                static_cast<std::size_t>(job_.input_count)};
     registers_.fill(all_undefined);
@@ -107,11 +107,11 @@ class Processor {
   }
 
   Vector read(const Source& source) const {
-    Vector value{};
-    for (int lane = 0; lane < 4; ++lane) {
-      const double x = registers_[source.index][source.swizzle[lane]];
-      value[lane] = (source.absolute ? std::abs(x) : x) * (source.negate ? -1 : 1);
-    }
+    const Vector& whole = registers_[source.index];
+    const auto [x, y, z, w] = source.swizzle;
+    Vector value{whole[x], whole[y], whole[z], whole[w]};
+    if (source.absolute) value = each([](double a, double) { return std::abs(a); }, value);
+    if (source.negate) value = each([](double a, double) { return -a; }, value);
     return value;
   }
 
@@ -197,22 +197,23 @@ class Processor {
     return all_undefined;
   }
 
-  Vector result_of(const std::optional<Arithmetic>& unit) const {
-    if (!unit) return all_undefined;
-    const Vector value = apply(unit->function, read(unit->first), read(unit->second));
-    if (unit->modifier == Modifier::none) return value;
+  Vector result_of(const Arithmetic& unit) const {
+    const Vector value = apply(unit.function, read(unit.first), read(unit.second));
+    if (unit.modifier == Modifier::none) return value;
     const auto modify = [&](double x, double) {
-      if (unit->modifier == Modifier::round) return std::nearbyint(x);
-      return std::clamp<double>(x, 0, unit->modifier == Modifier::saturate ? 1 : INFINITY);
+      if (unit.modifier == Modifier::round) return std::nearbyint(x);
+      return std::clamp<double>(x, 0, unit.modifier == Modifier::saturate ? 1 : INFINITY);
     };
     return each(modify, value);
   }
 
-  std::array<Vector, 2> run_pair(const std::array<std::optional<Arithmetic>, 2>& units) {
-    const std::array results{result_of(units[0]), result_of(units[1])};
-    if (units[0]) write(units[0]->destination, results[0]);
-    if (units[1]) write(units[1]->destination, results[1]);
-    return results;
+  /// Each unit also leaves its result in the pipeline, where the next pair may take it.
+  void run_pair(const std::array<std::optional<Arithmetic>, 2>& units) {
+    const auto& [vector, scalar] = units;
+    if (vector) registers_[vector_product] = result_of(*vector);
+    if (scalar) registers_[scalar_product] = result_of(*scalar);
+    if (vector) write(vector->destination, registers_[vector_product]);
+    if (scalar) write(scalar->destination, registers_[scalar_product]);
   }
 
   // Temporaries lie at negative addresses.
@@ -227,10 +228,10 @@ class Processor {
                                ? fetch(temporaries_, temporary_count + place, load->address.width)
                                : fetch(uniforms_, place, load->address.width);
     }
-    std::ranges::copy(run_pair(instruction.multipliers), &registers_[vector_product]);
+    run_pair(instruction.multipliers);
     run_pair(instruction.adders);
     if (instruction.special)
-      write(instruction.special->destination, result_of(instruction.special));
+      write(instruction.special->destination, result_of(*instruction.special));
     if (const auto& store = instruction.store) {
       const Vector value = read(store->source);
       for (int lane = 0; lane < store->address.width; ++lane) {

@@ -27,7 +27,7 @@ class Job(ctypes.Structure):
 
 @cache
 def library() -> ctypes.CDLL:
-    flags = ["-std=c++20", "-O2", "-shared", "-fPIC", "-fvisibility-inlines-hidden"]
+    flags = ["-std=c++20", "-O3", "-shared", "-fPIC", "-fno-trapping-math"]
     sources = ["interpreter.cpp", "instruction.cpp", "instruction.hpp"]
     loaded = ctypes.CDLL(str(built("g++", sources, flags)))
     loaded.shade.restype = c_char_p

@@ -30,7 +30,6 @@ class Use:
     vertices: int = 0
     fragments: int = 0
     executed: int = 0  # fragment instructions
-    longest_job: int = 0  # fragment instructions
 
 
 @cache
@@ -64,7 +63,6 @@ class Mali:
         use.vertices += draw.vertices
         use.fragments += len(fragments)
         use.executed += executed
-        use.longest_job = max(use.longest_job, executed)
 
     def run(
         self, command: Sequence[Any], env: Mapping[str, str] = os.environ, cwd: Path | None = None

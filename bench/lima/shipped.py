@@ -3,29 +3,36 @@
 import re
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 
 from bench.harness import ROOT
 
 FOLDER = ROOT / "gles"
+INCLUDE = re.compile(r'#include "([^"]*)"')
 
 
 @cache
-def shipped() -> dict[str, list[str]]:
+def files_under(folder: Path) -> dict[str, list[str]]:
     """For each file, the stretches of its text between #include lines."""
-    files = sorted(file for kind in ("frag", "vert", "glsl") for file in FOLDER.rglob(f"*.{kind}"))
+    files = sorted(file for kind in ("frag", "vert", "glsl") for file in folder.rglob(f"*.{kind}"))
     return {
-        str(file.relative_to(FOLDER)): re.split(r'#include "[^"]*"', file.read_text())
-        for file in files
+        str(file.relative_to(folder)): INCLUDE.split(file.read_text())[::2] for file in files
     }
 
 
+def expanded(name: str) -> str:
+    """A file with those that it includes."""
+    return INCLUDE.sub(lambda line: expanded(line[1]), (FOLDER / name).read_text())
+
+
 def files_in(source: str) -> list[str]:
-    return [name for name, parts in shipped().items() if all(part in source for part in parts)]
+    files = files_under(FOLDER)
+    return [name for name, parts in files.items() if all(part in source for part in parts)]
 
 
 def left_out(sources: Iterable[str]) -> set[str]:
     """The files that are part of none of the sources."""
-    return set(shipped()).difference(*map(files_in, sources))
+    return set(files_under(FOLDER)).difference(*map(files_in, sources))
 
 
 def name_of(vertex: str, fragment: str) -> str:

@@ -120,7 +120,7 @@ def test_special_functions_and_the_fragments_position(mali):
 
 
 def test_points_carry_packed_varyings_to_their_pixels(mali):
-    varyings = "varying float one; varying vec2 two[2]; varying vec3 three;"
+    varyings = "varying float one; varying vec2 two[2]; invariant varying vec3 three;"
     vertex = f"""attribute vec2 place; attribute vec4 value; {varyings}
       void main() {{
         one = value.x; two[0] = value.yz; two[1] = value.wx * 2.0; three = value.zyx * 3.0;
