@@ -6,6 +6,8 @@
 namespace starling::npu {
 namespace {
 
+constexpr int most_placements = 4;
+
 bool holds_patterns(const Gateway& gateway, const Transfer& transfer) {
   return transfer.refilled || std::ranges::all_of(transfer.patterns, [&](const Pattern& pattern) {
            return descriptor_bytes(pattern, gateway) == pattern.bytes();
@@ -80,6 +82,24 @@ void check_mover(const Mapping& mapping, const Mover& mover) {
   }
 }
 
+void check_movers(const Mapping& mapping) {
+  for (const Mover& mover : mapping.movers) check_mover(mapping, mover);
+}
+
+/// Other places for the kernels may leave the streams more room.
+void place_again_if_crowded(Mapping& mapping, const std::vector<Ends>& fifos, Ledger& ledger) {
+  if (std::ranges::all_of(mapping.graph.kernels,
+                          [](auto& kernel) { return kernel.tile.has_value(); }))
+    return;
+  for (int attempt = 1; attempt < most_placements && ledger.excess() > 0; ++attempt) {
+    Ledger tried = place(mapping, fifos, attempt);
+    if (tried.excess() > 0) continue;
+    check_movers(mapping);
+    route(mapping, tried);
+    if (tried.excess() < ledger.excess()) ledger = std::move(tried);
+  }
+}
+
 /// Blocks with the most factors of two come first, which aligns every block without a gap.
 void assign_addresses(Mapping& mapping) {
   std::vector<Buffer*> order;
@@ -109,14 +129,13 @@ bool serves(const Gateway& gateway, const Transfer& transfer) {
 Mapping map(Graph graph, const Chip& chip) {
   const std::vector<Ends> fifos = check(graph);
   Mapping mapping{chip, std::move(graph)};
-  Ledger ledger = place(mapping, fifos);
-  if (ledger.excess() == 0) {
-    for (const Mover& mover : mapping.movers) check_mover(mapping, mover);
-  }
+  Ledger ledger = place(mapping, fifos, 0);
+  if (ledger.excess() == 0) check_movers(mapping);
   if (chip.has_streams()) {
     charge_crossings(mapping, ledger);
     ledger.enforce(chip);
     route(mapping, ledger);
+    place_again_if_crowded(mapping, fifos, ledger);
   }
   ledger.enforce(chip);
   assign_addresses(mapping);

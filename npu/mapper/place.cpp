@@ -1,26 +1,9 @@
-#include <fmt/core.h>
-
-#include <numeric>
-
-#include "mapper/stages.hpp"
+#include "mapper/groups.hpp"
 
 namespace starling::npu {
 namespace {
 
-constexpr std::size_t most_neighbours = 16;  // a broadcast's far ends say little about a good place
-constexpr Index search_effort = 50'000;      // FIFOs connected, over all the placements tried
-
-/// What must lie on one tile: fused kernels, a relay, or on a device with pipes all that is joined.
-struct Group {
-  std::string name;
-  std::vector<int> kernels;
-  std::vector<int> relays;
-  std::string kind;
-  std::optional<Tile> tile;
-  bool pinned = false;
-  bool meets_host = false;
-  std::vector<int> neighbours;
-};
+constexpr Index search_effort = 50'000;  // FIFOs connected, over all the placements tried
 
 /// A first guess at what the relays on a tile take. The ledger has the last word.
 struct Load {
@@ -37,9 +20,11 @@ class Placer {
         chip_(mapping.chip),
         graph_(mapping.graph),
         fifos_(fifos),
+        groups_(groups_of(mapping, fifos)),
         loads_(chip_.columns * chip_.rows) {}
 
-  Ledger run() {
+  Ledger run(int attempt) {
+    mapping_.kernels.clear();
     for (const Kernel& kernel : graph_.kernels) {
       mapping_.kernels.push_back({{},
                                   kernel.firings,
@@ -47,7 +32,6 @@ class Placer {
                                   std::vector<int>(kernel.outputs.size())});
     }
     mapping_.relays.resize(graph_.relays.size());
-    form_groups();
     std::vector<Group*> order;
     for (Group& group : groups_) {
       if (group.pinned) settle(group, *group.tile);
@@ -59,114 +43,11 @@ class Placer {
       return chip_.has_streams() ? load.inputs + load.outputs : 0;
     });
     for (Group* group : order) settle(*group, best_tile(*group));
+    if (attempt > 0) anneal(groups_, chip_, attempt);
     return repair(connected());
   }
 
  private:
-  int node_of(const End& end) const {
-    return end.node + (end.kind == End::Kind::relay ? narrow<int>(graph_.kernels.size()) : 0);
-  }
-
-  /// For each kernel and then each relay, the first node that must share its tile.
-  std::vector<int> leaders() const {
-    std::vector<int> leader(graph_.kernels.size() + graph_.relays.size());
-    std::iota(leader.begin(), leader.end(), 0);
-    const auto find = [&](int node) {
-      while (leader[node] != node) node = leader[node] = leader[leader[node]];
-      return node;
-    };
-    const auto unite = [&](int one, int other) {
-      const auto [low, high] = std::minmax({find(one), find(other)});
-      leader[high] = low;
-    };
-    std::map<std::string, int> cores;
-    for (int k = 0; std::cmp_less(k, graph_.kernels.size()); ++k) {
-      const Kernel& kernel = graph_.kernels[k];
-      if (!kernel.core.empty()) unite(k, cores.emplace("core " + kernel.core, k).first->second);
-      if (kernel.tile) unite(k, cores.emplace(text_of(*kernel.tile), k).first->second);
-    }
-    for (const auto& [producers, consumers] : fifos_) {
-      if (chip_.has_streams() || producers[0].kind == End::Kind::transfer) continue;
-      for (const End& end : consumers) {
-        if (end.kind != End::Kind::transfer) unite(node_of(producers[0]), node_of(end));
-      }
-    }
-    for (int node = 0; std::cmp_less(node, leader.size()); ++node) leader[node] = find(node);
-    return leader;
-  }
-
-  void pin(Group& group, const std::string& name, std::optional<Tile> tile, bool is_kernel) const {
-    if (group.name.empty()) group.name = name;
-    if (!tile) return;
-    if (!chip_.contains(*tile)) {
-      throw InputError(
-          fmt::format("'{}' is pinned to tile {}, but {} has {} columns and {} rows; move it, or "
-                      "leave its tile to the mapper",
-                      name, text_of(*tile), chip_.name, chip_.columns, chip_.rows));
-    }
-    const TileKind& kind = chip_.kind_at(*tile);
-    if (kind.role == Role::interface || (is_kernel && kind.role != Role::compute)) {
-      throw InputError(fmt::format("'{}' is pinned to {} tile {}, which has no {}; pin it higher",
-                                   name, kind.name, text_of(*tile), is_kernel ? "core" : "memory"));
-    }
-    if (group.tile && group.tile != tile) {
-      throw InputError(fmt::format("'{}' and '{}' must share a tile, but are pinned to {} and {}",
-                                   group.name, name, text_of(*group.tile), text_of(*tile)));
-    }
-    group.tile = tile;
-    group.pinned = true;
-  }
-
-  void add_kernel(Group& group, int index) const {
-    const Kernel& kernel = graph_.kernels[index];
-    group.kernels.push_back(index);
-    pin(group, kernel.name, kernel.tile, true);
-    if (kernel.kind.empty()) return;
-    const bool exists = std::ranges::any_of(chip_.kinds, [&](const TileKind& kind) {
-      return kind.name == kernel.kind && kind.role == Role::compute;
-    });
-    if (!exists || (!group.kind.empty() && group.kind != kernel.kind) ||
-        (group.tile && chip_.kind_at(*group.tile).name != kernel.kind)) {
-      throw InputError(fmt::format("kernel '{}' asks for a '{}' core, which {}", kernel.name,
-                                   kernel.kind,
-                                   exists ? "its tile is not" : chip_.name + " does not have"));
-    }
-    group.kind = kernel.kind;
-  }
-
-  void form_groups() {
-    const std::vector<int> leader = leaders();
-    const int kernels = narrow<int>(graph_.kernels.size());
-    std::vector<int> group_of(leader.size());
-    for (int node = 0; std::cmp_less(node, leader.size()); ++node) {
-      if (leader[node] == node) groups_.emplace_back();
-      group_of[node] =
-          leader[node] == node ? narrow<int>(groups_.size() - 1) : group_of[leader[node]];
-      Group& group = groups_[group_of[node]];
-      if (node < kernels) {
-        add_kernel(group, node);
-      } else {
-        group.relays.push_back(node - kernels);
-        pin(group, graph_.relays[node - kernels].name, graph_.relays[node - kernels].tile, false);
-      }
-    }
-    const auto meet = [&](const End& end, const End& other) {
-      if (end.kind == End::Kind::transfer) return;
-      Group& group = groups_[group_of[node_of(end)]];
-      if (other.kind == End::Kind::transfer) {
-        group.meets_host = true;
-      } else if (group.neighbours.size() < most_neighbours) {
-        group.neighbours.push_back(group_of[node_of(other)]);
-      }
-    };
-    for (const auto& [producers, consumers] : fifos_) {
-      for (const End& end : producers) meet(end, consumers[0]);
-      for (const End& end : consumers) meet(end, producers[0]);
-      for (std::size_t k = 1; k < consumers.size(); ++k) meet(producers[0], consumers[k]);
-      for (std::size_t k = 1; k < producers.size(); ++k) meet(consumers[0], producers[k]);
-    }
-  }
-
   Load load_of(const Group& group) const {
     Load load{.has_kernel = !group.kernels.empty()};
     for (const int index : group.relays) {
@@ -207,21 +88,21 @@ class Placer {
     return nearest + tile.row;
   }
 
-  /// On a device with pipes: whether the kind of tile can take the group's data in at all.
-  bool suits(const Group& group, const TileKind& kind) const {
+  /// On a device with pipes: whether the kind of tile has a way for the group's data. A lone relay
+  /// must pass it back to the host, a relay with kernels on to them, and lone kernels must get it.
+  static bool suits(const Group& group, const TileKind& kind) {
     return std::ranges::any_of(kind.pipes, [&](const Pipe& pipe) {
-      if (!group.relays.empty())
-        return group.kernels.empty() == (pipe.to == global_memory) &&
-               pipe.from == kind.memories[0].name;
-      return pipe.from == global_memory && std::ranges::count(kind.operands, pipe.to) > 0;
+      const bool feeds_core = std::ranges::count(kind.operands, pipe.to) > 0;
+      if (group.relays.empty()) return pipe.from == global_memory && feeds_core;
+      return pipe.from == kind.memories[0].name &&
+             (group.kernels.empty() ? pipe.to == global_memory : feeds_core);
     });
   }
 
   double cost_of(const Group& group, Tile tile) {
     const TileKind& kind = chip_.kind_at(tile);
     const Load& load = load_at(tile);
-    if (!chip_.has_streams())
-      return (suits(group, kind) ? 0 : 1e3) + static_cast<double>(load.bytes > 0);
+    if (!chip_.has_streams()) return (suits(group, kind) ? 0 : 2) + (load.bytes > 0 ? 1 : 0);
     const Load more = load_of(group);
     const bool overflows = load.inputs + more.inputs > kind.movers_in ||
                            load.outputs + more.outputs > kind.movers_out ||
@@ -338,8 +219,8 @@ class Placer {
 
 }  // namespace
 
-Ledger place(Mapping& mapping, const std::vector<Ends>& fifos) {
-  return Placer(mapping, fifos).run();
+Ledger place(Mapping& mapping, const std::vector<Ends>& fifos, int attempt) {
+  return Placer(mapping, fifos).run(attempt);
 }
 
 }  // namespace starling::npu

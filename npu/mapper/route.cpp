@@ -13,7 +13,7 @@ namespace starling::npu {
 namespace {
 
 constexpr int most_rounds = 60;
-constexpr Index search_effort = 30'000'000;  // tiles visited, after which the last round stands
+constexpr Index search_effort = 10'000'000;  // tiles visited, after which the last round stands
 constexpr double unreached = std::numeric_limits<double>::infinity();
 constexpr std::array sides{Side::north, Side::south, Side::east, Side::west};
 constexpr std::array side_names{"north", "south", "east", "west"};

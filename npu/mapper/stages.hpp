@@ -46,7 +46,8 @@ class Ledger {
 [[noreturn]] void refuse(const Chip& chip, DoesNotFit::Shortage shortage, std::string_view remedy);
 
 /// Gives each kernel and relay a tile, and returns what `connect` charged for that placement.
-Ledger place(Mapping& mapping, const std::vector<Ends>& fifos);
+/// Each attempt after number 0 tries harder, and in another way, to keep the routes short.
+Ledger place(Mapping& mapping, const std::vector<Ends>& fifos, int attempt);
 
 /// Makes the buffers and movers that the placement calls for. The movers at the host's end of a
 /// stream get their tiles when it is routed.

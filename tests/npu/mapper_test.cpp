@@ -262,6 +262,21 @@ TEST(Mapper, PacketsLetAColumnFeedEightCores) {
   }
 }
 
+TEST(Mapper, PlacesATreeAgainWhenItsFirstPlacesRunShortOfLinks) {
+  constexpr int leaves = 128;
+  Graph graph;
+  for (int node = 0; node < 2 * leaves - 1; ++node) fifo(graph, 4);
+  const FifoId broadcast = source(graph, {"", 4}, 1);
+  for (int node = 2 * leaves - 2; node >= 0; --node) {
+    const std::vector<Port> children{{FifoId{2 * node + 1}}, {FifoId{2 * node + 2}}};
+    const bool is_leaf = node >= leaves - 1;
+    graph.add(adder(is_leaf ? std::vector<Port>{{broadcast}} : children, {{FifoId{node}}}));
+  }
+  sink(graph, FifoId{0}, 1);
+  const std::vector<Bytes> arrays = outcome(map(graph, all_chips()[1]));
+  EXPECT_EQ(arrays[1], sum_of(std::vector(leaves, arrays[0])));
+}
+
 TEST(Mapper, RefusesWhatTheWholeDeviceLacks) {
   Graph cores;
   for (int k = 0; k < 17; ++k) cores.add(Kernel{.firings = 1});
