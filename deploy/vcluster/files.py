@@ -12,6 +12,9 @@ from .system import call, write
 # The program starts or loads these as it goes, so its header does not name them.
 ON_DEMAND = ["fonts-dejavu-core", "libegl1", "libgles2", "libgl1-mesa-dri"]
 LAUNCHERS = {"libopenmpi3": "openmpi-bin", "libmpich12": "mpich"}
+# Under qemu, 32-bit readdir fails on ext4's large offsets, and Open MPI then finds no plugins. An
+# overlay numbers a folder's entries itself if two of its layers have that folder.
+PLUGIN_FOLDERS = ["openmpi/lib/openmpi3", "pmix2/lib/pmix"]
 
 
 def modules_of(program: Path) -> list[Path]:
@@ -85,6 +88,9 @@ def furnish(plan: Plan, folder: Path, sources: list[str]) -> None:
     key = furnish_pc(plan, folder / PC, known_hosts)
     write(common / f"home/{ADMIN}/.ssh/authorized_keys", key + "\n")
     call("chown", "-R", "1000:1000", common / "home" / ADMIN)
+    if plan.architecture == "armhf":
+        for plugins in PLUGIN_FOLDERS:
+            (common / "usr/lib/arm-linux-gnueabihf" / plugins).mkdir(parents=True)
     if plan.program:
         install_program(Path(plan.program), common)
         join_nodes(plan, folder, known_hosts)
@@ -110,6 +116,8 @@ def install_program(program: Path, root: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
         target.chmod(0o755)
+    if (sweeps := program.parent / "python").is_dir():
+        shutil.copytree(sweeps, root / "usr/share/starling/python")
 
 
 def join_nodes(plan: Plan, folder: Path, known_hosts: str) -> None:
