@@ -1,5 +1,11 @@
-starling_library(deploy launch/commands.cpp)
+find_package(yaml-cpp REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS launch/*.cpp doctor/*.cpp)
+starling_library(deploy ${sources})
 target_link_libraries(
   starling_deploy
   PUBLIC starling_app
-  PRIVATE fmt::fmt)
+  PRIVATE starling_gles fmt::fmt nlohmann_json::nlohmann_json yaml-cpp ${CMAKE_DL_LIBS})
+target_compile_definitions(starling_deploy PRIVATE STARLING_VERSION="${PROJECT_VERSION}")
+# This code only waits, so it is not worth the time that a board takes to optimise it.
+target_compile_options(starling_deploy PRIVATE -O1)
