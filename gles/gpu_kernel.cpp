@@ -36,6 +36,10 @@ class CompiledKernel : public GpuProgram {
     }
   }
 
+  std::string renderer() const override {
+    return context->renderer().name + (context->renderer().software ? ", software" : "");
+  }
+
  protected:
   KernelSource source;
   Index instructions;

@@ -115,7 +115,7 @@ std::string KernelSource::explain(const CompileError& error, bool highp) const {
   // What is missing from the body's end, such as a semicolon, is noticed only after it.
   auto lines = split(body_.text, '\n');
   while (lines.size() > 1 && lines.back().empty()) lines.pop_back();
-  const Index within = std::min(line - first_line, std::ssize(lines) - 1);
+  const Index within = std::min<Index>(line - first_line, std::ssize(lines) - 1);
   const Index guess = body_.line - newlines_in(body_.text) + within;
   return fmt::format("{}:{}: in a GPU kernel: {}, in '{}'", body_.file,
                      line_with(lines[within], body_.file, guess), complaint, lines[within]);

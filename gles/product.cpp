@@ -80,11 +80,13 @@ void Multiplier::add_block(Lines a, Lines b) {
   format_.digit_bits == 0 ? multiply_floats(*left, *right) : multiply_digits(*left, *right);
 
   const double weight = std::ldexp(1.0, format_.digit_bits * (format_.slices - 1));
+  // Short sums are held to what a short chain of roundings would give.
+  const double tolerance = std::min(5e-7, 3e-8 * static_cast<double>(a.depth() + 1));
   for (Index i = 0; i < a.count(); ++i) {
     for (Index j = 0; j < b.count(); ++j) {
       const auto& row = left->lines[i];
       const auto& column = right->lines[j];
-      if (is_accurate(row, column, i, j)) {
+      if (is_accurate(row, column, i, j, tolerance)) {
         sums_(i, j) += totals_(i, j) * weight * row.unit * column.unit;
       } else {
         sums_(i, j) += dot_product(a, i, b, j);
@@ -98,13 +100,13 @@ void Multiplier::add_block(Lines a, Lines b) {
 // Digits are relative to a line's largest number. They do not suffice where large numbers meet
 // zeros, and the sum is made of small ones.
 bool Multiplier::is_accurate(const Operand::Line& a, const Operand::Line& b, Index row,
-                             Index column) const {
+                             Index column, double tolerance) const {
   if (!a.fits || !b.fits) return false;
   if (!format_.has_sizes || a.slices + b.slices - 1 <= format_.slices) return true;
-  // The dropped levels add an error of deviation 6.5 units for each term. That must be within 5e-7
-  // of the total, or of the total that terms of these sizes give with random signs.
-  constexpr double least_total = 6.5 / 5e-7;
-  constexpr double least_mean_size = least_total / (1 << 25);
+  // The dropped levels add an error of deviation 6.5 units for each term. That must be small beside
+  // the total, or beside the total that terms of these sizes give with random signs.
+  const double least_total = 6.5 / tolerance;
+  const double least_mean_size = least_total / (1 << 25);
   const double total = totals_(row, column) / least_total;
   const double terms_allowed = std::max(total * total, drawn_(row, column) / least_mean_size);
   return static_cast<double>(std::min(a.terms, b.terms)) <= terms_allowed ||

@@ -27,7 +27,8 @@ class Multiplier {
   void multiply_slices(const Operand& a, Index a_slice, const Operand& b, Index b_slice,
                        Index count);
   void draw_and_read(Draw draw, const Operand& a, const Operand& b);
-  bool is_accurate(const Operand::Line& a, const Operand::Line& b, Index row, Index column) const;
+  bool is_accurate(const Operand::Line& a, const Operand::Line& b, Index row, Index column,
+                   double tolerance) const;
 
   Context& context_;
   Format format_;

@@ -25,7 +25,7 @@ void report_renderers(Job& job, const gles::Renderer& renderer) {
   job.report.add("software_renderer", software > 0);
   job.report.add("shader_precision", std::string(medium > 0 ? "medium" : "high"));
   if (software > 0) {
-    job.warn(fmt::format("OpenGL ES ran on a software renderer, not on a GPU: {}", text));
+    job.warn(fmt::format("OpenGL ES is a software renderer here, not a GPU: {}", text));
   }
 }
 

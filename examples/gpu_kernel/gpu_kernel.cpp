@@ -16,6 +16,7 @@ struct Circle : starling::App {
     std::iota(strips.begin(), strips.end(), 0);
     const std::vector<float> areas = area.across(job.world, strips, 0x1p-20F);
     job.report.add("pi", 4 * std::accumulate(areas.begin(), areas.end(), 0.0));
+    job.report.add("renderer", area.renderer());
   }
 };
 

@@ -112,6 +112,19 @@ TEST_P(Gpu, AProductIsAccurateWhenLargeNumbersMeetSmallOnes) {
   });
 }
 
+TEST_P(Gpu, EachElementOfAShortProductIsAsAccurateAsAChainOfRoundings) {
+  Random random(10);
+  Grid<float> a = random_grid<float>(random, 60, 2, 0.5, 1);
+  Grid<float> b = random_grid<float>(random, 2, 60, 0.5, 1);
+  for (Index line = 0; line < 60; ++line) {
+    a(line, 0) = std::ldexp(a(line, 0), static_cast<int>(-line / 4));
+    b(1, line) = std::ldexp(b(1, line), static_cast<int>(-line / 4));
+  }
+  const std::vector<float> actual = product_on(*gpu, a, b);
+  const std::vector<double> expected = product_in_double(a, b);
+  for (std::size_t i = 0; i < actual.size(); ++i) ASSERT_NEAR(actual[i] / expected[i], 1, 3.5e-7);
+}
+
 TEST_P(Gpu, TheIdentityKeepsPowersOfTwoAndTheirNeighbours) {
   Grid<float> a(250, 3);
   for (Index row = 0; row < a.rows(); ++row) {

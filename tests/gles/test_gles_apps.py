@@ -155,10 +155,11 @@ def test_an_unknown_variant_is_refused(starling):
 def test_the_kernel_example_finds_pi_with_the_same_bits_on_any_ranks():
     example = Path(PROGRAM[-1]).parent / "examples/gpu_kernel/gpu_kernel"
 
-    def pi(*launcher):
+    def report(*launcher):
         command = [*launcher, example, "--json"]
-        return json.loads(subprocess.check_output(command, env=ENVIRONMENT, timeout=300))["pi"]
+        return json.loads(subprocess.check_output(command, env=ENVIRONMENT, timeout=300))
 
-    alone = pi()
-    assert alone == pytest.approx(np.pi, rel=1e-6)
-    assert pi(*MPIRUN, "-n", "3") == alone
+    alone = report()
+    assert alone["pi"] == pytest.approx(np.pi, rel=1e-6)
+    assert alone["renderer"].endswith(", software") or "llvmpipe" not in alone["renderer"]
+    assert report(*MPIRUN, "-n", "3")["pi"] == alone["pi"]

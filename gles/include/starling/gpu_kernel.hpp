@@ -68,6 +68,7 @@ class GpuProgram {
  public:
   virtual ~GpuProgram() = default;
   virtual void run(std::span<const GpuInput> inputs, GpuTypes::Output output) = 0;
+  virtual std::string renderer() const = 0;
 };
 
 /// `is_float` tells the result's type, and then each parameter's.
@@ -98,6 +99,9 @@ class GpuKernel<Result(Parameters...)> {
       : program_(detail::compile_for_gpu(
             {std::is_same_v<Result, float>, std::is_same_v<Parameters, float>...}, parameters, body,
             options)) {}
+
+  /// The name of this node's GPU. It ends in ", software" if the CPU draws in its place.
+  std::string renderer() const { return program_->renderer(); }
 
   /// The arrays have one length, which may be any.
   std::vector<Result> operator()(const GpuArgument<Parameters>&... arguments) const {
