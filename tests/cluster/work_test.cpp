@@ -161,9 +161,9 @@ TEST(Balance, SharesFollowTheWeightsAndLeaveNoRankIdle) {
     const double sum = std::reduce(weights.begin(), weights.end());
     EXPECT_EQ(shares.total(), total);
     for (int part = 0; part < shares.parts(); ++part) {
-      if (total >= shares.parts()) EXPECT_FALSE(shares[part].empty());
-      if (total >= 4 * shares.parts())
-        EXPECT_NEAR(shares[part].size(), total * weights[part] / sum, 1);
+      EXPECT_TRUE(total < shares.parts() || !shares[part].empty());
+      if (total < 4 * shares.parts()) continue;
+      EXPECT_NEAR(shares[part].size(), total * weights[part] / sum, 1);
     }
   });
 }
