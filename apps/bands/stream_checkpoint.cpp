@@ -6,6 +6,7 @@
 
 #include "cluster/timeline.hpp"
 #include "core/checksum.hpp"
+#include "core/memory.hpp"
 #include "core/unfinished_files.hpp"
 #include "io/input_file.hpp"
 
@@ -22,21 +23,39 @@ StreamCheckpoint::Record StreamCheckpoint::Record::read(ByteReader& state) {
   return {state.get<Index>(), state.get<std::uint64_t>(), state.get_all<Range>()};
 }
 
+std::uint64_t StreamCheckpoint::Record::hash_in(const std::string& path) const {
+  if (writes.empty()) return 0;
+  const InputFile file(path);
+  std::uint64_t found = 0;
+  Bytes bytes;
+  for (const Range write : writes) {
+    bytes.resize(narrow<std::size_t>(write.size()));
+    file.read_at(write.begin, bytes);
+    found = checksum(bytes, found);
+  }
+  return found;
+}
+
 bool StreamCheckpoint::Record::describes(const std::string& path) const {
-  if (writes.empty()) return true;
   try {
-    const InputFile file(path);
-    std::uint64_t found = 0;
-    Bytes bytes;
-    for (const Range write : writes) {
-      bytes.resize(narrow<std::size_t>(write.size()));
-      file.read_at(write.begin, bytes);
-      found = checksum(bytes, found);
-    }
-    return found == hash;
+    return hash_in(path) == hash;
   } catch (const InputError&) {
     return false;
   }
+}
+
+void StreamCheckpoint::Part::note_write(Index offset, std::span<const std::byte> bytes) {
+  if (std::ssize(bytes) >= unhashed_room) {
+    catch_up();
+    record.hash = checksum(bytes, record.hash);
+  } else {
+    unhashed_room -= std::ssize(bytes);
+  }
+  record.writes.push_back({offset, offset + std::ssize(bytes)});
+}
+
+void StreamCheckpoint::Part::catch_up() {
+  if (std::exchange(unhashed_room, 0) > 0) record.hash = record.hash_in(path);
 }
 
 // The state is a Record for each file, the units done, and then the app's own.
@@ -60,10 +79,7 @@ StreamCheckpoint::StreamCheckpoint(Job& job, const CheckpointSettings& settings,
 
   for (OutputFile* file : files) {
     Part& part = parts_.emplace_back(Part{*file, path_of_part(parts_.size())});
-    file->divert(part.path, [&record = part.record](Index offset, auto bytes) {
-      record.writes.push_back({offset, offset + std::ssize(bytes)});
-      record.hash = checksum(bytes, record.hash);
-    });
+    file->divert(part.path, std::bind_front(&Part::note_write, &part));
   }
   for (const Part& part : parts_) {
     if (!saved_) note_unfinished_file(part.path.c_str());
@@ -91,6 +107,7 @@ Index StreamCheckpoint::resume(std::string_view units,
   for (Part& part : parts_) {
     part.record = saved ? Record::read(state) : Record{part.file.size()};
     part.file.truncate(part.record.size);
+    part.unhashed_room = saved ? 0 : available_memory() / 8;
   }
   Index done = 0;
   if (saved) {
@@ -108,6 +125,7 @@ void StreamCheckpoint::reached(Index done, const std::function<void(ByteWriter&)
   if (!checkpoint_.due_here()) return;
   ByteWriter state;
   for (Part& part : parts_) {
+    part.catch_up();
     part.file.sync();
     forget_unfinished_file(part.path.c_str());
     state.put(part.file.size());

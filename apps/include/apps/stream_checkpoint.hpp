@@ -42,6 +42,8 @@ class StreamCheckpoint {
     std::vector<Range> writes;
 
     static Record read(ByteReader& state);
+    /// The hash of the writes as the file has them.
+    std::uint64_t hash_in(const std::string& path) const;
     bool describes(const std::string& path) const;
   };
 
@@ -49,6 +51,12 @@ class StreamCheckpoint {
     OutputFile& file;
     std::string path;
     Record record;
+    /// A job that never saves needs no hash, so it is put off for as long as the writes can be read
+    /// back from the page cache.
+    Index unhashed_room = 0;
+
+    void note_write(Index offset, std::span<const std::byte> bytes);
+    void catch_up();
   };
 
   std::string path_of_part(std::size_t index) const;
