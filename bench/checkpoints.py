@@ -1,10 +1,10 @@
 """What checkpoints cost, what a slow node costs, and how busy an image keeps the head's link.
 
-- Cost: the whole process on one core, with and without `--checkpoint`. These jobs end before a first
-  save is due, so that is the cost of being ready to save. One save is timed apart, as the difference
-  that a save every 0.25 s makes, and set against the default interval.
-- Slow node: two virtual nodes of one core, the second held to half its time. The ideal is 4/3 of the
-  time on the same two nodes at full speed with even shares. Times are the report's `seconds`.
+- Cost: the whole process on one core, with and without `--checkpoint`. These jobs end before a
+  first save is due, so that is the cost of being ready to save. One save is timed apart, as the
+  difference that a save every 0.25 s makes, and set against the default interval.
+- Slow node: two virtual nodes of one core, the second held to half its time. The ideal is 4/3 of
+  the time on the same nodes at full speed with even shares. Times are the report's `seconds`.
 - Link: four virtual nodes of 512 MB, of which only the head has the 1.5 GB mosaic of the `stars`
   suite. The bytes that the head sent, over the report's `seconds`, are set against 1 Gbit/s.
 

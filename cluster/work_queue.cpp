@@ -1,7 +1,10 @@
 #include <starling/work_queue.hpp>
 
+#include <atomic>
+#include <functional>
 #include <list>
 #include <map>
+#include <thread>
 
 #include "cluster/timeline.hpp"
 #include "cluster/trace.hpp"
@@ -14,6 +17,36 @@ namespace {
 
 constexpr int tasks_per_rank = 2;                      // one in hand and one on its way
 constexpr Index most_bytes_leaving = Index{16} << 20;  // rank 0 packs no more beyond this
+constexpr Index bytes_worth_pumping = Index{1} << 20;  // less fits in a socket's buffer
+
+/// MPI moves a transfer only while it is being called, so the link would stand idle for as long as
+/// rank 0 reads the next task or writes a result. This thread calls it meanwhile.
+class Pump {
+ public:
+  explicit Pump(Transport& transport) : transport_(transport) {}
+
+  void run_while(bool needed) {
+    needed_ = needed;
+#ifndef STARLING_SIMULATED  // A simulated transfer moves by itself.
+    if (needed && !thread_.joinable()) thread_ = std::jthread(std::bind_front(&Pump::pump, this));
+#endif
+  }
+
+ private:
+  void pump(const std::stop_token& stop) {
+    try {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+        if (needed_) transport_.poll();
+      }
+    } catch (const JobStopped&) {
+      // The other threads learn of it at their next call.
+    }
+  }
+
+  Transport& transport_;
+  std::atomic<bool> needed_ = false;
+  std::jthread thread_;
+};
 
 /// Parcels between ranks. Sending never waits, so two ranks cannot wait for each other.
 class Post {
@@ -51,10 +84,17 @@ class Post {
     }
     Index bytes = 0;
     for (const Leaving& leaving : leaving_) bytes += Index{sizeof(Label)} + leaving.label[2];
+    pump_.run_while(feeds_a_link() && bytes > bytes_worth_pumping);
     return bytes;
   }
 
+  /// To keep a link busy, a second parcel is packed while the first leaves, however large that is.
+  bool has_room() {
+    return progress() < most_bytes_leaving || (feeds_a_link() && leaving_.size() < 2);
+  }
+
   void flush() {
+    pump_.run_while(false);
     for (Leaving& leaving : leaving_) transport_.wait(leaving.requests);
   }
 
@@ -67,6 +107,10 @@ class Post {
     Transport::Requests requests;
   };
 
+  bool feeds_a_link() const {
+    return transport_.rank() == 0 && transport_.host().ranks < transport_.size();
+  }
+
   void receive_bytes(std::span<std::byte> bytes, int from, Channel channel) {
     Transport::Requests requests;
     transport_.start_receive(bytes, from, channel, requests);
@@ -76,6 +120,7 @@ class Post {
   Transport& transport_;
   std::list<Leaving> leaving_;
   double sending_since_ = 0;
+  Pump pump_{transport_};  // last, so that it stops before the parcels are freed
 };
 
 /// Decides which rank gets which item: guided self-scheduling, in runs.
@@ -134,7 +179,7 @@ void lead(const WorkQueue& queue, int ranks, Desk& desk, Post& post) {
   Dealer dealer(queue, ranks);
   std::map<Index, Bytes> early_results;
   for (Index collected = 0; collected < queue.items;) {
-    while (const auto dealt = dealer.deal(collected, post.progress() < most_bytes_leaving)) {
+    while (const auto dealt = dealer.deal(collected, post.has_room())) {
       const auto [task, rank] = *dealt;
       Parcel parcel{task, pack(queue, task, rank)};
       rank == 0 ? desk.put_task(std::move(parcel))
