@@ -46,6 +46,7 @@ class Attempt {
  private:
   void start() {
     std::vector<Seat> seats;
+    seats.reserve(members_.size());
     for (const Member& member : members_) seats.push_back(member.seat);
     if (seats.size() == 1) seats[0].interface = {};
     const std::string relay = crew_.head().identity->folder + "/starling";
