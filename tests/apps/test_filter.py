@@ -366,6 +366,6 @@ def test_what_cannot_become_a_video_is_refused(starling, tmp_path):
 @pytest.mark.parametrize("name", ["out.avi", "out.mp4"])
 def test_a_full_disk_under_a_video_is_one_message(starling, tmp_path, name):
     film(tmp_path / "in.avi")
-    cap = ("prlimit", "--fsize=7000")
+    cap = ("prlimit", "--fsize=3000")
     message = starling.error("filter", "sobel", "in.avi", name, status=1, prefix=cap)
     assert message.endswith(f"cannot write {name}: File too large")
