@@ -45,7 +45,7 @@ class Teacher:
 
     def __init__(self, nodes, folder, package):
         self.nodes, self.folder = nodes, folder
-        self.variables = {"starling_package": str(package), "starling_head_packages": ["hello"]}
+        self.variables = {"starling_package": str(package)}
         self.list_stacks(*nodes.stacks)
 
     def list_stacks(self, *stacks):
@@ -112,13 +112,14 @@ def test_one_run_makes_bare_boards_a_cluster_and_a_second_changes_nothing(
     nodes = cluster(2)
     make_like_boards(nodes)
     assert nodes.run("sh", "-c", "command -v mpirun").returncode != 0
-    teacher = Teacher(nodes, tmp_path, package)
+    # Matplotlib, which the package really recommends, would double the time.
+    teacher = Teacher(nodes, tmp_path, rebuilt(package, tmp_path, "lean", Recommends="hello"))
     assert all(teacher.play().values())
     assert "ran on 2 of 2 boards" in teacher.said
 
     assert teacher.ranks() == ["node1", "node2"]
     alone = starling.json(*MATMUL.split())
-    for launcher in ("mpirun starling",):
+    for launcher in ("mpirun starling", "starling launch --"):
         report = json.loads(teacher.output(f"{launcher} {MATMUL} --json"))
         assert (report["ranks"], report["checksum"]) == (2, alone["checksum"])
     # These take what the program loads on demand, and files that only the head has.
