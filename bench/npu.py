@@ -144,7 +144,8 @@ def accuracy(rows: Sequence[Comparison], device: str) -> Iterator[Row]:
 
 def speed(bench: Bench, what: str, command: Sequence[Word], target: float) -> Row:
     (seconds,) = bench.side_by_side(partial(seconds_of, command))
-    return Row(what, f"{seconds:.2f} s", "", f"{'within' if seconds <= target else 'over'} {target} s")
+    verdict = "within" if seconds <= target else "over"
+    return Row(what, f"{seconds:.2f} s", "", f"{verdict} {target} s")
 
 
 def compare(bench: Bench) -> Iterator[Row]:

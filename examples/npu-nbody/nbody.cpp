@@ -12,7 +12,7 @@
 using starling::Index;
 namespace npu = starling::npu;
 
-constexpr Index lanes = 32;
+constexpr int lanes = 32;
 constexpr Index most_cores = 400;
 constexpr Index cores_in_a_group = 4;
 constexpr float softening_squared = 1000;
@@ -36,8 +36,8 @@ struct Sources {
 /// One block of sources' share of an Euler step, with G and dt both 1.
 void attract(const Bodies& old, const Sources& sources, Bodies& next) {
   std::array<Lanes, 3> pull{};
-  for (Index j = 0; j < lanes; ++j) {
-    for (Index i = 0; i < lanes; ++i) {
+  for (int j = 0; j < lanes; ++j) {
+    for (int i = 0; i < lanes; ++i) {
       const float x = sources.position[0][j] - old.position[0][i];
       const float y = sources.position[1][j] - old.position[1][i];
       const float z = sources.position[2][j] - old.position[2][i];
@@ -49,13 +49,13 @@ void attract(const Bodies& old, const Sources& sources, Bodies& next) {
     }
   }
   for (int axis = 0; axis < 3; ++axis) {
-    for (Index i = 0; i < lanes; ++i) next.velocity[axis][i] += pull[axis][i];
+    for (int i = 0; i < lanes; ++i) next.velocity[axis][i] += pull[axis][i];
   }
 }
 
 Bodies drifted(Bodies bodies) {
   for (int axis = 0; axis < 3; ++axis) {
-    for (Index i = 0; i < lanes; ++i) bodies.position[axis][i] += bodies.velocity[axis][i];
+    for (int i = 0; i < lanes; ++i) bodies.position[axis][i] += bodies.velocity[axis][i];
   }
   return bodies;
 }
@@ -154,6 +154,7 @@ struct Nbody : starling::App {
     npu::Result result;
     for (Index done = 0; done < steps; ++done) {
       std::vector<Sources> sources;
+      sources.reserve(bodies.size());
       for (const Bodies& block : bodies) sources.push_back({block.position, block.mass});
       const std::vector<Bodies> old = bodies;
       result = design.run({.inputs = {{step.before, std::as_bytes(std::span(old))},
@@ -174,8 +175,8 @@ struct Nbody : starling::App {
       return reach * (static_cast<float>(random() % 20'001) / 10'000 - 1);
     };
     std::vector<Bodies> bodies(starling::narrow<std::size_t>(blocks));
-    for (Index body = 0; body < count; ++body) {
-      Bodies& block = bodies[static_cast<std::size_t>(body / lanes)];
+    for (int body = 0; body < count; ++body) {
+      Bodies& block = bodies[body / lanes];
       for (Lanes& axis : block.position) axis[body % lanes] = within(1000);
       for (Lanes& axis : block.velocity) axis[body % lanes] = within(2);
       block.mass[body % lanes] = 100 + within(50);
@@ -187,8 +188,8 @@ struct Nbody : starling::App {
     std::ostringstream text;
     text.precision(9);
     text << "mass,x,y,z,vx,vy,vz\n";
-    for (Index body = 0; body < count; ++body) {
-      const Bodies& block = bodies[static_cast<std::size_t>(body / lanes)];
+    for (int body = 0; body < count; ++body) {
+      const Bodies& block = bodies[body / lanes];
       text << block.mass[body % lanes];
       for (const Lanes& axis : block.position) text << ',' << axis[body % lanes];
       for (const Lanes& axis : block.velocity) text << ',' << axis[body % lanes];

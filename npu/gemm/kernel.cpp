@@ -54,6 +54,7 @@ class Multiplier {
     const Range rows = Range{top, top + block_.k}.within({0, c.rows()});
     for (Index i = rows.begin; i < rows.end; ++i) {
       for (Index j = 0; j < c.columns(); ++j) {
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here
         c(i, j) = static_cast<Sum>(transposed_ ? bias(j, i - top) : bias(i - top, j));
       }
     }

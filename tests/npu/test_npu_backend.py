@@ -30,7 +30,8 @@ def test_stars_are_those_of_the_cpu(starling, tmp_path, device):
         command = ("stars", "sky.tif", "--method", method, option)
         on_array(starling, device, *command, f"npu.{suffix}")
         starling.json(*command, f"cpu.{suffix}")
-        assert (tmp_path / f"npu.{suffix}").read_bytes() == (tmp_path / f"cpu.{suffix}").read_bytes()
+        found, expected = ((tmp_path / f"{side}.{suffix}").read_bytes() for side in ("npu", "cpu"))
+        assert found == expected
 
 
 @every_device
@@ -82,7 +83,8 @@ def test_a_network_learns_and_predicts_on_the_array(starling, tmp_path, device):
 
 
 @pytest.mark.parametrize(
-    "command", [("nbody", "--plummer", 50, "--steps", 1), ("matmul", "--size", 20, "--precision", "double")]
+    "command",
+    [("nbody", "--plummer", 50, "--steps", 1), ("matmul", "--size", 20, "--precision", "double")],
 )
 def test_double_precision_stays_on_the_cpu_and_the_warning_says_what_to_type(starling, command):
     result = starling.run(*command, "--backend", "npu", "--json")
@@ -123,7 +125,8 @@ def test_the_nbody_design_takes_an_euler_step(tmp_path, bodies, cores):
     def after(steps):
         result = example("npu-nbody", "--bodies", bodies, "--steps", steps, "--out", "a.csv",
                          folder=tmp_path)
-        return json.loads(result.stdout), np.loadtxt(tmp_path / "a.csv", delimiter=",", skiprows=1, ndmin=2)
+        table = np.loadtxt(tmp_path / "a.csv", delimiter=",", skiprows=1, ndmin=2)
+        return json.loads(result.stdout), table
 
     (_, old), (report, new) = after(0), after(1)
     assert report["cores"] == cores

@@ -75,7 +75,7 @@ def test_split_k_has_two_restrictions(starling, flag, cause):
 @pytest.mark.parametrize(
     "command, words",
     [
-        (gemm("phoenix", "8x8x8", "fp16"), "has no fp16 arithmetic; it multiplies int8, int16, bf16"),
+        (gemm("phoenix", "8x8x8", "fp16"), "no fp16 arithmetic; it multiplies int8, int16, bf16"),
         (gemm("phoenix", "8x8", "int8"), "--shape"),
         (gemm("phoenix", "8x0x8", "int8"), "--shape"),
         (gemm("nowhere", "8x8x8", "int8"), "nowhere"),
@@ -84,7 +84,7 @@ def test_split_k_has_two_restrictions(starling, flag, cause):
         (gemm("phoenix", "8x8x8", "int8", "--split-k", 9), "K is 8"),
         (gemm("phoenix", "8x8x8", "int8", "--layout", "array.png"), ".svg"),
         (gemm("ascend-a2", "512x512x512", "fp16", "--block", "256x64x256"), "L0C"),
-        (gemm("ascend-a2", "1e6x1e6x1e6", "fp16"), "--timing-only"),
+        (gemm("ascend-a2", "1e6x16x1e6", "fp16"), "--timing-only"),
         (gemm("phoenix", "1e6x1e6x1e6", "int8", "--timing-only"), "limit"),
         (gemm("phoenix", "8x8x8", "int8", "--backend", "npu:vc1902"), "--device"),
         (("npu", "gemm", "--type", "int8"), "--shape is missing"),
