@@ -10,7 +10,7 @@
 using starling::Index;
 namespace npu = starling::npu;
 
-constexpr Index side = 16;
+constexpr int side = 16;
 constexpr Index depth = 1024;
 constexpr Index half_bytes = 2;
 
