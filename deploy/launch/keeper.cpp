@@ -123,7 +123,7 @@ int play_relay(const Words& words) {
   // As with ssh, the words are a command for a shell once they are joined.
   const std::string command = fmt::format("{}", fmt::join(words.begin() + 1, words.end(), " "));
   warden.send(message(Verb::relay, words[0], command));
-  while (await(warden)) continue;
+  // MPICH's launcher does not end before this process, and the warden watches the daemon anyway.
   return 0;
 }
 
