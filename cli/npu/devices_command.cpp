@@ -13,6 +13,7 @@ std::string kibibytes(Index bytes) {
 
 std::string summary_of(const npu::Chip& chip, const npu::TileKind& kind) {
   std::vector<std::string> parts;
+  parts.reserve(kind.memories.size() + chip.gateways.size() + 1);
   for (const npu::Memory& memory : kind.memories) {
     parts.push_back(kibibytes(memory.bytes) + " " + memory.name);
   }
@@ -25,6 +26,7 @@ std::string summary_of(const npu::Chip& chip, const npu::TileKind& kind) {
     parts.push_back(fmt::format("{} movers in and {} out", kind.movers_in, kind.movers_out));
   }
   std::vector<std::string> rates;
+  rates.reserve(kind.arithmetic.size());
   for (const auto& [type, arithmetic] : kind.arithmetic) {
     rates.push_back(fmt::format("{} {}", type, arithmetic.macs_per_cycle));
   }

@@ -89,7 +89,7 @@ Kernel stripe_kernel(const Chip& chip, FrameShape shape, Index stripe, FifoId in
   return {.name = fmt::format("stripe {}", stripe),
           .inputs = {{in}},
           .outputs = {{out}},
-          .body = [apply, rules = std::size_t(3 * shape.channels)](
+          .body = [apply, rules = 3 * narrow<std::size_t>(shape.channels)](
                       const Firing& firing) { apply(firing, firing.parameters.first(rules)); },
           .cycles = vector_cycles(vector_kind(chip), block),
           .parameters = threshold_parameters(ColorThreshold<float>{}),

@@ -71,6 +71,7 @@ Pace pace_of(const Value& table) {
 
 std::string memory_name(const Value& value, const TileKind& kind, bool may_be_global) {
   std::vector<std::string_view> names;
+  names.reserve(kind.memories.size() + 1);
   for (const Memory& memory : kind.memories) names.emplace_back(memory.name);
   if (may_be_global) names.push_back(global_memory);
   return std::string(names[value.choice(names)]);

@@ -126,6 +126,9 @@ class Grouper {
       for (const End& end : consumers) meet(end, producers[0]);
       for (std::size_t k = 1; k < consumers.size(); ++k) meet(producers[0], consumers[k]);
       for (std::size_t k = 1; k < producers.size(); ++k) meet(consumers[0], producers[k]);
+      // The ends that share a stream from the host have only each other to be near.
+      if (producers[0].kind != End::Kind::transfer || consumers.size() > most_neighbours) continue;
+      for (std::size_t k = 1; k < consumers.size(); ++k) meet(consumers[k], consumers[k - 1]);
     }
   }
 

@@ -103,6 +103,7 @@ void place_again_if_crowded(Mapping& mapping, const std::vector<Ends>& fifos, Le
 /// Blocks with the most factors of two come first, which aligns every block without a gap.
 void assign_addresses(Mapping& mapping) {
   std::vector<Buffer*> order;
+  order.reserve(mapping.buffers.size());
   for (Buffer& buffer : mapping.buffers) order.push_back(&buffer);
   std::ranges::stable_sort(order, std::greater{}, [](const Buffer* buffer) {
     return std::min<Index>(buffer->pitch & -buffer->pitch, 64);

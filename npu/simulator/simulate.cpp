@@ -231,6 +231,7 @@ class Simulator {
   /// Hardware leaves the order of atomic adds open. Here it is that of the graph's writes.
   void apply_atomic_adds() {
     std::vector<const HostEnd*> ends;
+    ends.reserve(machine_.host_ends.size());
     for (const HostEnd& host : machine_.host_ends) ends.push_back(&host);
     std::ranges::stable_sort(ends, {}, &HostEnd::transfer);
     for (const HostEnd* host : ends) {
@@ -266,7 +267,7 @@ class Simulator {
     });
     const Actor* user = machine_.units[busiest - result.tracks.begin()].user;
     const bool shared = machine_.units[busiest - result.tracks.begin()].shared;
-    const std::string text =
+    std::string text =
         fmt::format("{}{}, busy {:.0f}% of the time after the launch", busiest->name,
                     user != nullptr && !shared ? " with '" + result.labels[user->label] + "'" : "",
                     100 * busiest->utilisation);

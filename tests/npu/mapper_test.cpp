@@ -61,8 +61,8 @@ TEST(ReportedMistake, OneMemoryTileServesThreeCores) {
 TEST(ReportedMistake, BuffersLeaveNoRoomForTheStack) {
   const auto with_inputs = [](int count) {
     Graph graph;
-    std::vector<Port> inputs;
-    for (int k = 0; k < count; ++k) inputs.push_back({source(graph, {"", 32768, 1}, 1)});
+    std::vector<Port> inputs(count);
+    for (Port& input : inputs) input.fifo = source(graph, {"", 32768, 1}, 1);
     graph.add(adder(inputs, {{sink(graph, graph.add(Fifo{"out", 32768, 1}), 1)}}, 0, Tile{0, 2}));
     return graph;
   };
