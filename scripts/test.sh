@@ -52,11 +52,41 @@ run_test_sanitizers() {
   build sanitizers tests
   # Open MPI and Mesa leak.
   export STARLING_PROGRAM=${PWD@Q}/build-sanitizers/starling ASAN_OPTIONS=detect_leaks=0
-  run_suites sanitizers -m arm
+  run_suites sanitizers -m 'arm or sanitized'
 }
 
 run_test_cluster() {
   prepare release "${TEST[@]}" "${CLUSTER[@]}"
   build release tests
   show "$PYTHON" -m pytest --numprocesses 2 --dist loadfile -m cluster
+}
+
+# Builds one test program only, as a board compiles slowly.
+run_test_gpu() {
+  prepare release "${TEST_LIBRARIES[@]}"
+  configure release tests
+  cmake --build --preset release --parallel "$(job_count)" --target gles_test
+  show ctest --preset release --verbose -R '^gles$'
+}
+
+# run_fuzz [SECONDS [NAME...]]: what it learns stays in build-fuzz/corpus/ for the next time.
+run_fuzz() {
+  local seconds=${1:-60} names=("${@:2}") name failed=()
+  [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail "'$seconds' is not a number of seconds" 2
+  prepare fuzz "${TEST_LIBRARIES[@]}" "${PYTEST[@]}" "${FUZZ[@]}"
+  build release program
+  configure fuzz tests
+  cmake --build build-fuzz --parallel "$(job_count)" --target fuzzer
+  PYTHONPATH=tests "$PYTHON" -m fuzz.seeds build-fuzz/seeds
+  cd build-fuzz || return
+  ((${#names[@]})) || mapfile -t names < <(ls seeds)
+  for name in "${names[@]}"; do
+    [[ -d seeds/$name ]] || fail "'$name' is not one of: $(cd seeds && echo *)" 2
+    mkdir -p "corpus/$name"
+    note "Fuzzing $name for $seconds s, into build-fuzz/$name.log"
+    STARLING_FUZZ=$name tests/fuzzer -max_total_time="$seconds" -timeout=30 -detect_leaks=0 \
+      -rss_limit_mb=4096 -artifact_prefix="$name-" "corpus/$name" "seeds/$name" &>"$name.log" ||
+      failed+=("$name")
+  done
+  ((${#failed[@]} == 0)) || fail "found faults in: ${failed[*]}"
 }

@@ -32,6 +32,7 @@ starling_folder_tests(io starling_io)
 starling_folder_tests(apps starling_apps starling_io)
 starling_folder_tests(cli starling_driver)
 starling_folder_tests(deploy starling_deploy)
+add_subdirectory(fuzz)
 add_subdirectory(gles)
 add_subdirectory(npu)
 

@@ -1,0 +1,128 @@
+#include "fuzz/parsers.hpp"
+
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <sstream>
+
+#include <starling/options.hpp>
+
+#include "apps/filter/kernel.hpp"
+#include "apps/nbody/bodies.hpp"
+#include "cluster/checkpoint_file.hpp"
+#include "deploy/hosts.hpp"
+#include "gles/kernel_source.hpp"
+#include "io/catalog.hpp"
+#include "io/dataset/idx_file.hpp"
+#include "io/image_reader.hpp"
+#include "io/input_file.hpp"
+#include "io/matrix.hpp"
+#include "io/model_file.hpp"
+#include "io/video/container.hpp"
+#include "npu/graph_file.hpp"
+#include "npu/mapping.hpp"
+
+namespace starling {
+namespace {
+
+using Path = const std::string&;
+
+void no_warning(const std::string& /*message*/) {}
+
+std::string text_of(Path path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
+}
+
+void image(Path path) {
+  ImageReader reader({path});
+  const ImageInfo info = reader.info();
+  const Region corner{{0, std::min<Index>(info.width, 100)},
+                      {0, std::min<Index>(info.height, 100)}};
+  for (const PixelForm form : {PixelForm::grey8, PixelForm::light, PixelForm::native}) {
+    Grid<std::byte> pixels(corner.rows.size(), corner.columns.size() * pixel_bytes(info, form));
+    reader.raster(form).read(corner, form, pixels.view());
+  }
+}
+
+void sky_coordinates(Path path) {
+  const auto sky = SkyCoordinates::read(path, ImageReader({path}).info(), no_warning);
+  if (!sky) throw InputError("no coordinates");
+  sky->at(1, 2);
+}
+
+void matrix(Path path) {
+  const auto reader = open_matrix(path, VectorAs::row);
+  const MatrixInfo info = reader->info();
+  const auto require_inside = [&](Index row, Index column) {
+    if (!Range{0, info.rows}.contains(row) || !Range{0, info.columns}.contains(column))
+      std::abort();
+  };
+  reader->read(
+      {[&](Block block, auto) { require_inside(block.rows.end - 1, block.columns.end - 1); },
+       [&](auto entries) {
+         for (const MatrixEntry& entry : entries) require_inside(entry.row, entry.column);
+       }});
+}
+
+void idx(Path path) {
+  IdxFile file(path);
+  Samples samples{file.width()};
+  file.append_to(samples);
+}
+
+void checkpoint(Path path) {
+  auto state = SavedState::open(path);
+  if (!state) throw InputError("damaged");
+  state->read_rest();
+}
+
+void numbers(Path path) {
+  parse_integers(text_of(path), ',');
+}
+
+void gpu_kernel(Path path) {
+  const std::string text = text_of(path);
+  const std::size_t end = text.find('\n');
+  const gles::KernelSource source({true, false, true}, text.substr(0, end),
+                                  text.substr(end + 1).c_str(), text.find("float32") != text.npos);
+}
+
+void npu_graph(Path path) {
+  static const npu::Chip chip = npu::load_chip("phoenix");
+  npu::map(npu::load_graph(path, chip), chip);
+}
+
+const std::map<std::string, void (*)(Path)> parsers{
+    {"image", image},
+    {"sky-coordinates", sky_coordinates},
+    {"video", [](Path path) { is_cut_short(InputFile(path)); }},
+    {"matrix", matrix},
+    {"samples", [](Path path) { read_labelled_table(path, {"y"}, no_warning); }},
+    {"bodies", [](Path path) { nbody::read_system(path, 1000); }},
+    {"idx", idx},
+    {"model", [](Path path) { read_model(path); }},
+    {"kernel", [](Path path) { read_kernel(path); }},
+    {"numbers", numbers},
+    {"checkpoint", checkpoint},
+    {"hosts", [](Path path) { deploy::read_hosts(path); }},
+    {"gpu-kernel", gpu_kernel},
+    {"npu-device", [](Path path) { npu::load_chip(path); }},
+    {"npu-graph", npu_graph},
+};
+
+}  // namespace
+
+bool parse_file(const std::string& path) {
+  const char* name = std::getenv("STARLING_FUZZ");
+  static const auto parse = parsers.at(name != nullptr ? name : "");
+  try {
+    parse(path);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace starling
