@@ -32,18 +32,6 @@ struct Identity {
   bool operator==(const Identity&) const = default;
 };
 
-/// Hashes `length` bytes at every multiple of `step`.
-std::uint64_t hash_of(const InputFile& file, Index step, Index length) {
-  Bytes bytes;
-  std::uint64_t hash = 0;
-  for (Index offset = 0; offset < file.size(); offset += step) {
-    bytes.resize(narrow<std::size_t>(std::min(length, file.size() - offset)));
-    file.read_at(offset, bytes);
-    hash = checksum(bytes, hash);
-  }
-  return hash;
-}
-
 Identity identity_of(const InputFile& file) {
   constexpr Index samples = 16;
   constexpr Index sample_bytes = 4096;
@@ -53,7 +41,7 @@ Identity identity_of(const InputFile& file) {
           file.size(),
           {status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
            status.st_ctim.tv_nsec},
-          hash_of(file, std::max(sample_bytes, file.size() / samples), sample_bytes)};
+          file.checksum(0, std::max(sample_bytes, file.size() / samples), sample_bytes)};
 }
 
 fs::path cache_folder() {
@@ -65,18 +53,18 @@ fs::path cache_folder() {
 /// The checksum of every byte. Reading them all would take each node longer than its share of the
 /// job, so that of a large file is kept, under the file's identity.
 std::uint64_t checksum_of(const InputFile& file, const Identity& identity) {
-  constexpr Index step = Index{1} << 20;
+  constexpr Index smallest_kept = Index{16} << 20;
   // A file may change again within the tick of its time stamp, which on FAT is two seconds.
   const bool has_settled = std::time(nullptr) - identity.times[2] > 2;
-  if (identity.size < 16 * step || !has_settled || cache_folder().empty()) {
-    return hash_of(file, step, step);
+  if (identity.size < smallest_kept || !has_settled || cache_folder().empty()) {
+    return file.checksum(0);
   }
   const std::uint64_t key = checksum(std::as_bytes(std::span(&identity, 1)));
   const fs::path note = cache_folder() / "checksums-1" / fmt::format("{:016x}", key);
   std::error_code no_cache;
   std::uint64_t hash = 0;
   if (std::ifstream(note) >> hash) return hash;
-  hash = hash_of(file, step, step);
+  hash = file.checksum(0);
   fs::create_directories(note.parent_path(), no_cache);
   try {
     OutputFile output(note);

@@ -146,11 +146,14 @@ class Product {
                       "the sum overflows this precision",
                       place));
     }
-    if (error > rounding_bound<T>(plan_)) {
+    // The half-precision backend keeps about three digits of each term.
+    const double bound =
+        rounding_bound<T>(plan_) + (job_.device.name().ends_with(":half") ? 5e-3 : 0);
+    if (error > bound) {
       throw Error(
           fmt::format("--verify: {} is wrong by {:.2g}, where rounding explains at most "
                       "{:.2g}; a node may be faulty",
-                      place, error, rounding_bound<T>(plan_)));
+                      place, error, bound));
     }
     job_.report.add("max_error", error);
     job_.report.say(fmt::format("verified: largest relative error {:.2g}", error));

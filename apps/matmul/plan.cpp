@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <limits>
 #include <ranges>
 
@@ -53,12 +52,9 @@ Index panels_for(const Plan& plan) {
 double cost_of(const Plan& plan) {
   constexpr double sending = 2;
   const Block block = plan.block_of({});
-  // A broadcast's root sends one copy for each level of its tree.
-  const auto copies = [](int ranks) {
-    return Index{std::bit_width(static_cast<unsigned>(ranks - 1))};
-  };
+  // A panel passes down a chain of ranks, each of which sends it once.
   const Index sent =
-      copies(plan.columns) * block.rows.size() + copies(plan.rows) * block.columns.size();
+      (plan.columns > 1 ? block.rows.size() : 0) + (plan.rows > 1 ? block.columns.size() : 0);
   return real(divide_up(plan.parts, plan.layers)) * (real(block.size()) + sending * real(sent));
 }
 

@@ -4,6 +4,7 @@ import gzip
 import os
 import shutil
 import subprocess
+import time
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ import tifffile
 from astropy.io import fits
 from image_files import adaptive, mask_of, noise, opencv_mask
 from numpy.testing import assert_array_equal
-from program import ENVIRONMENT, HANG_SECONDS
+from program import ENVIRONMENT, HANG_SECONDS, MPIRUN
 
 IMAGE = noise((2600, 300))
 FOREGROUND = np.count_nonzero(opencv_mask(IMAGE, 59))
@@ -100,3 +101,26 @@ def test_a_bad_strip_on_another_rank_ends_the_job_with_one_message(starling, tmp
     (tmp_path / "image").write_bytes(contents)
     command = adaptive("image", "--mask", "mask.tif")
     assert "bad LZW data" in starling.error(*command, ranks=3, hidden=True)
+
+
+def test_a_large_copy_is_checked_once_and_again_when_it_changes(starling, tmp_path):
+    tifffile.imwrite(tmp_path / "image", noise((4200, 4200)))
+    (tmp_path / "node").mkdir()
+    copy = shutil.copy2(tmp_path / "image", tmp_path / "node/image")
+    time.sleep(3.1)
+    rank = starling.command(*adaptive("image", "--route", "local", "--region", "0,0,9,9"))
+    words = [*MPIRUN, "-n", "1", *rank, ":", "-n", "1", "-wdir", str(tmp_path / "node"), *rank]
+    variables = {**ENVIRONMENT, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+
+    def run_on_two_ranks():
+        how = {"capture_output": True, "text": True, "timeout": HANG_SECONDS}
+        return subprocess.run(words, cwd=tmp_path, env=variables, **how)
+
+    assert run_on_two_ranks().returncode == 0
+    assert len(list(tmp_path.glob("cache/starling/*/*"))) == 2
+    with open(copy, "r+b") as file:
+        file.seek(-5000, os.SEEK_END)
+        file.write(b"changed")
+    shutil.copystat(tmp_path / "image", copy)
+    time.sleep(3.1)
+    assert "differs from rank 0's" in run_on_two_ranks().stderr
