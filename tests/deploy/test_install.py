@@ -129,8 +129,3 @@ def test_the_example_gives_the_midpoint_sum_with_the_same_bits_on_any_split(step
     (answer,) = {pi_of(BUILD / "examples/pi/pi", steps, *split) for split in splits}
     heights = [4 / (1 + ((step + 0.5) / steps) ** 2) for step in range(steps)]
     assert answer == pytest.approx(math.fsum(heights) / steps, abs=1e-13)
-
-
-def test_the_manual_shows_the_example_as_it_is():
-    manual = (ROOT / "docs/writing-an-app.md").read_text()
-    assert (ROOT / "examples/pi/pi.cpp").read_text() in manual

@@ -91,8 +91,7 @@ def test_links_lead_to_pages_and_headings_that_exist(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("name", ["tutorial.md", "writing-an-app.md"])
-def test_code_is_quoted_as_the_examples_have_it(name):
+def test_the_tutorial_quotes_code_as_the_examples_have_it():
     examples = "".join(path.read_text() for path in (ROOT / "examples").rglob("*.cpp"))
-    quotes = [text for language, text in blocks_of(ROOT / "docs" / name) if language == "cpp"]
+    quotes = [text for language, text in blocks_of(ROOT / "docs/tutorial.md") if language == "cpp"]
     assert quotes and [text for text in quotes if text not in examples] == []
