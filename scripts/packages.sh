@@ -29,7 +29,7 @@ TEST=(
   git libtiff-tools dataset-fashion-mnist chromium man-db
 )
 MPICH=(mpich libmpich-dev)
-FUZZ=(clang-16 libclang-rt-16-dev libomp-16-dev)
+FUZZ=(libclang-rt-16-dev)
 
 DEPLOY=(ansible-core openssh-client)
 CLUSTER=("${DEPLOY[@]}" mmdebstrap iproute2 uidmap binutils debian-archive-keyring)

@@ -48,7 +48,7 @@ run_test_mpich() {
 }
 
 run_test_sanitizers() {
-  prepare sanitizers "${TEST[@]}"
+  prepare sanitizers "${TEST[@]}" "${FUZZ[@]}"
   build sanitizers tests
   # Open MPI and Mesa leak.
   export STARLING_PROGRAM=${PWD@Q}/build-sanitizers/starling ASAN_OPTIONS=detect_leaks=0
@@ -69,22 +69,22 @@ run_test_gpu() {
   show ctest --preset release --verbose -R '^gles$'
 }
 
-# run_fuzz [SECONDS [NAME...]]: what it learns stays in build-fuzz/corpus/ for the next time.
+# run_fuzz [SECONDS [NAME...]]: what it learns stays in build-sanitizers/fuzz/corpus/ for the next time.
 run_fuzz() {
   local seconds=${1:-60} names=("${@:2}") name failed=()
   [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail "'$seconds' is not a number of seconds" 2
-  prepare fuzz "${TEST_LIBRARIES[@]}" "${PYTEST[@]}" "${FUZZ[@]}"
+  prepare sanitizers "${TEST_LIBRARIES[@]}" "${PYTEST[@]}" "${FUZZ[@]}"
   build release program
-  configure fuzz tests
-  cmake --build build-fuzz --parallel "$(job_count)" --target fuzzer
-  PYTHONPATH=tests "$PYTHON" -m fuzz.seeds build-fuzz/seeds
-  cd build-fuzz || return
+  configure sanitizers tests
+  cmake --build --preset sanitizers --parallel "$(job_count)" --target fuzzer
+  PYTHONPATH=tests "$PYTHON" -m fuzz.seeds build-sanitizers/fuzz/seeds
+  cd build-sanitizers/fuzz || return
   ((${#names[@]})) || mapfile -t names < <(ls seeds)
   for name in "${names[@]}"; do
     [[ -d seeds/$name ]] || fail "'$name' is not one of: $(cd seeds && echo *)" 2
     mkdir -p "corpus/$name"
-    note "Fuzzing $name for $seconds s, into build-fuzz/$name.log"
-    STARLING_FUZZ=$name tests/fuzzer -max_total_time="$seconds" -timeout=30 -detect_leaks=0 \
+    note "Fuzzing $name for $seconds s, into build-sanitizers/fuzz/$name.log"
+    STARLING_FUZZ=$name ../tests/fuzzer -max_total_time="$seconds" -timeout=30 -detect_leaks=0 \
       -rss_limit_mb=4096 -artifact_prefix="$name-" "corpus/$name" "seeds/$name" &>"$name.log" ||
       failed+=("$name")
   done

@@ -7,8 +7,31 @@ target_link_libraries(fuzz_harnesses PUBLIC starling_apps starling_io starling_d
 starling_test_program(fuzz_replay replay.cpp)
 target_link_libraries(fuzz_replay PRIVATE fuzz_harnesses)
 
-if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+add_library(fuzz_coverage STATIC coverage.cpp)
+starling_compile_options(fuzz_coverage)
+target_link_options(fuzz_coverage INTERFACE LINKER:--wrap=__sanitizer_cov_trace_pc)
+
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=address)
+  return()
+endif()
+
+# Only the parsers report their paths, as the kernels would become very slow.
+foreach(folder_and_files IN ITEMS "io;*" "deploy;launch/hosts/*" "npu;files/*;chip;graph;mapper/*"
+                                  "gles;kernel_source" "cluster;checkpoint_file" "app;options"
+                                  "apps;filter/kernel;nbody/body_file")
+  list(POP_FRONT folder_and_files library)
+  get_target_property(folder starling_${library} SOURCE_DIR)
+  list(TRANSFORM folder_and_files REPLACE ".+" "${folder}/\\0.cpp")
+  file(GLOB_RECURSE sources ${folder_and_files})
+  list(FILTER sources EXCLUDE REGEX "/io/(animation|plot|image_write|video/(opencv|ffmpeg))")
+  set_source_files_properties(${sources} TARGET_DIRECTORY starling_${library}
+                              PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=trace-pc)
+endforeach()
+target_link_libraries(starling_core PUBLIC $<BUILD_INTERFACE:fuzz_coverage>)
+
+file(GLOB libfuzzer /usr/lib/llvm-16/lib/clang/*/lib/linux/libclang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR}.a)
+if(libfuzzer)
   starling_test_program(fuzzer)
-  target_link_libraries(fuzzer PRIVATE fuzz_harnesses)
-  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+  list(GET libfuzzer 0 libfuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_harnesses ${libfuzzer})
 endif()
