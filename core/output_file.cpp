@@ -13,6 +13,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/text.hpp"
 #include "core/unfinished_files.hpp"
 
 namespace starling {
@@ -195,11 +196,7 @@ void OutputFile::fail() const {
 }
 
 std::string extension_of(const std::string& path) {
-  std::string extension = fs::path(path).extension();
-  for (char& letter : extension) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return extension;
+  return lower_case(fs::path(path).extension());
 }
 
 void require_distinct(const std::string& output, const std::string& other) {

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <set>
 
-#include "stars/in_parallel.hpp"
+#include "core/in_parallel.hpp"
 #include "stars/median.hpp"
 #include "stars/profile.hpp"
 #include "stars/tiling.hpp"
@@ -42,9 +42,10 @@ class Sample {
 
   /// Returns the stars found, with the tile of each, the brightest first.
   Stars search(const Seeing& seeing) {
-    in_parallel(tiles_.size(), device_, [&](std::size_t i, int /*thread*/) {
+    const auto search_tile = [&](Index i, int /*thread*/) {
       tiles_[i].search(patches_[i].view(), seeing, device_);
-    });
+    };
+    in_parallel(std::ssize(tiles_), search_tile, device_.concurrent());
     Stars found;
     for (const Tile& tile : tiles_) {
       for (const Source& star : tile.stars()) found.emplace_back(star, &tile);

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "core/bytes.hpp"
+#include "core/in_parallel.hpp"
 #include "stars/calibration.hpp"
-#include "stars/in_parallel.hpp"
 #include "stars/preview.hpp"
 #include "stars/request.hpp"
 #include "stars/seams.hpp"
@@ -18,7 +18,7 @@ std::vector<Sighting> search_band(const Band& band, const Tiling& tiling, const 
                                   std::span<Tile> workspace, Device& device) {
   const std::vector<Region> tiles = tiling.tiles_of(band.region);
   std::vector<std::vector<Sighting>> found(tiles.size());
-  in_parallel(tiles.size(), device, [&](std::size_t i, int thread) {
+  const auto search_tile = [&](Index i, int thread) {
     Tile& tile = workspace[thread];
     const Region shown = tiling.with_halo(tiles[i], seeing.halo());
     tile.search(part_of(band.as<float>(), widened(band.region, seeing.halo()), shown), seeing,
@@ -29,7 +29,8 @@ std::vector<Sighting> search_band(const Band& band, const Tiling& tiling, const 
       star.y += static_cast<double>(shown.rows.begin);
       if (const auto sighting = sight(star, tiles[i])) found[i].push_back(*sighting);
     }
-  });
+  };
+  in_parallel(std::ssize(tiles), search_tile, device.concurrent());
   std::vector<Sighting> all;
   for (const auto& more : found) all.insert(all.end(), more.begin(), more.end());
   sort_by_position(all);

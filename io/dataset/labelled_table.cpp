@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "core/text.hpp"
 #include "dataset/safetensors.hpp"
 #include "io/dataset.hpp"
 #include "io/table.hpp"
@@ -159,9 +160,7 @@ class Classes {
 void warn_of_letter_case(const std::string& path, const Schema& schema, const Warn& warn) {
   std::map<std::string, std::string> spellings;
   for (const std::string& name : schema.classes) {
-    std::string key = name;
-    for (char& letter : key) letter = static_cast<char>(std::tolower(letter & 0xff));
-    if (const auto [other, is_new] = spellings.emplace(key, name); !is_new) {
+    if (const auto [other, is_new] = spellings.emplace(lower_case(name), name); !is_new) {
       return warn(fmt::format("{} has the labels \"{}\" and \"{}\", which count as two classes",
                               path, other->second, name));
     }

@@ -2,11 +2,11 @@
 
 #include <omp.h>
 
-#include <atomic>
 #include <deque>
 #include <list>
 
 #include "core/bytes.hpp"
+#include "core/in_parallel.hpp"
 #include "fits_file.hpp"
 #include "mapping.hpp"
 #include "row_converter.hpp"
@@ -32,27 +32,6 @@ struct Piece {
 
 Range flipped(Range range, Index size) {
   return {size - range.end, size - range.begin};
-}
-
-/// Runs `body(item, thread)` for each item. Rethrows the failure of the first item that has one, so
-/// that the message does not depend on the threads.
-template <class Body>
-void in_parallel(Index items, Body body) {
-  std::exception_ptr failure;
-  std::atomic<Index> failed_item = items;
-#pragma omp parallel for schedule(dynamic) if (items > 1)
-  for (Index item = 0; item < items; ++item) {
-    try {
-      if (item < failed_item) body(item, omp_get_thread_num());
-    } catch (...) {
-#pragma omp critical(raster_failure)
-      if (item < failed_item) {
-        failed_item = item;
-        failure = std::current_exception();
-      }
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace

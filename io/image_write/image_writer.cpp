@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
-#include <exception>
-
+#include "core/in_parallel.hpp"
 #include "image_write/formats.hpp"
 
 namespace starling {
@@ -51,18 +50,10 @@ std::unique_ptr<ImageWriter> ImageWriter::open(OutputFile& file, const ImageInfo
 Bytes encode_pieces(View<const std::byte> rows, Index piece_rows,
                     const std::function<Bytes(View<const std::byte>)>& encode) {
   std::vector<Bytes> pieces(narrow<std::size_t>(divide_up(rows.rows(), piece_rows)));
-  std::exception_ptr failure;
-#pragma omp parallel for schedule(dynamic) if (pieces.size() > 1)
-  for (std::size_t piece = 0; piece < pieces.size(); ++piece) {
-    const Index top = static_cast<Index>(piece) * piece_rows;
-    try {
-      pieces[piece] = encode(rows.part({top, std::min(top + piece_rows, rows.rows())}));
-    } catch (...) {
-#pragma omp critical
-      failure = std::current_exception();
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
+  in_parallel(std::ssize(pieces), [&](Index piece, int /*thread*/) {
+    const Index top = piece * piece_rows;
+    pieces[piece] = encode(rows.part({top, std::min(top + piece_rows, rows.rows())}));
+  });
 
   std::size_t size = 0;
   for (const Bytes& piece : pieces) size += sizeof(Index) + piece.size();
