@@ -130,6 +130,13 @@ std::vector<std::vector<double>> read_table(const std::string& path) {
   return rows;
 }
 
+std::string without_comments(std::string text) {
+  for (std::size_t mark = text.find('#'); mark != text.npos; mark = text.find('#', mark)) {
+    text.erase(mark, text.find('\n', mark) - mark);
+  }
+  return text;
+}
+
 /// A file holds a table, or what could be typed as the option. If neither, the table's complaint
 /// is the one that names a line.
 Kernel read_kernel_file(const std::string& path) {
@@ -146,7 +153,7 @@ Kernel read_kernel_file(const std::string& path) {
   }
   try {
     const InputFile file(path);
-    if (file.size() <= longest_text) return parse_kernel(file.head(longest_text));
+    if (file.size() <= longest_text) return parse_kernel(without_comments(file.head(longest_text)));
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the first complaint stands
   }
   std::rethrow_exception(complaint);
