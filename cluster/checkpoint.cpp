@@ -73,7 +73,13 @@ std::optional<SavedState> Checkpoint::open(const Warn& warn, const Objection& ob
   if (!enabled() || !world_.is_root()) return std::nullopt;
   const PhaseScope phase(Phase::read);
   const OutputFile refused_now_if_unwritable(path());
-  if (!fs::exists(path())) return std::nullopt;
+  if (!fs::exists(path())) {
+    if (!fs::exists(previous()) || SavedState::open(previous())) return std::nullopt;
+    throw InputError(
+        fmt::format("{} is not a checkpoint, and a save would replace it; remove it or give "
+                    "--checkpoint another path",
+                    previous()));
+  }
   std::optional<SavedState> state = SavedState::open(path());
   const std::optional<Flaw> flaw = examine(state, objection);
   if (!flaw) {

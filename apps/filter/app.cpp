@@ -55,6 +55,7 @@ class FilterApp final : public App {
   void check_files() const {
     for (const std::string& input : {input_.path, settings_.kernel.value_or("")}) {
       require_distinct_outputs(input, {output_, settings_.checkpoint.path});
+      require_clear_of(settings_.checkpoint, {input});
     }
     if (is_video_name(output_)) {
       if (input_.page || !input_.hdu.empty())

@@ -5,6 +5,7 @@
 
 #include <starling/work_queue.hpp>
 
+#include "apps/checkpoint_options.hpp"
 #include "apps/stream_checkpoint.hpp"
 #include "cluster/timeline.hpp"
 #include "core/checksum.hpp"
@@ -29,7 +30,12 @@ StreamCheckpoint checkpoint_for(Job& job, const FilterSettings& settings, const 
   };
   std::vector<OutputFile*> files;
   if (file) files.push_back(&*file);
-  return {job, settings.checkpoint, "filter", checkpoint_version, fingerprint, files};
+  return {job,
+          settings.checkpoint,
+          "filter",
+          checkpoint_version,
+          unless_changed({input.path}, fingerprint),
+          files};
 }
 
 /// Depends on the image alone, because a file's strips follow the bands. Small images are cut finer

@@ -4,13 +4,16 @@ The folders under stored_checkpoints/ must never be made anew: they stand for wh
 Those of nbody and train have the first layout of the file.
 """
 
+import os
 import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
 from interruptions import SAVING, contents, interrupt, litter
 from program import ENVIRONMENT, HANG_SECONDS
 
@@ -31,6 +34,11 @@ FIVE = ["stars", "filter", "matmul", "nbody", "train"]
 @pytest.fixture(autouse=True)
 def inputs(tmp_path):
     shutil.copytree(STORED / "inputs", tmp_path, dirs_exist_ok=True)
+
+
+def processor_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return int(fields[11]) / os.sysconf("SC_CLK_TCK")
 
 
 def outputs(starling):
@@ -98,6 +106,46 @@ def test_a_bad_checkpoint_is_named_and_the_one_before_it_used(starling, tmp_path
         (tmp_path / "saved/c").write_bytes(bad)
         (tmp_path / "saved/c.previous").unlink(missing_ok=True)
         assert "checkpoint saved/c " in starling.error(*JOBS[name], *SAVING)
+
+
+def test_a_checkpoint_is_not_for_an_input_that_was_replaced_before_the_first_save(
+    starling, tmp_path
+):
+    for name, value in [("a", 1), ("b", 2), ("new", 3)]:
+        np.save(tmp_path / f"{name}.npy", np.full((300, 300), value, np.float32))
+    job = ("matmul", "a.npy", "b.npy", "--repeat", 10**6, "--threads", 1, "--checkpoint", "c")
+    with subprocess.Popen(starling.command(*job), cwd=tmp_path, env=ENVIRONMENT) as process:
+        while process.poll() is None and processor_seconds(process) < 0.5:
+            time.sleep(0.01)
+        (tmp_path / "new.npy").replace(tmp_path / "a.npy")
+        process.terminate()
+    assert "other inputs" in starling.error(*job)
+
+
+def test_a_large_input_is_another_after_an_edit_that_keeps_its_size_and_date(starling, tmp_path):
+    image = tmp_path / "large.tif"
+    pixels = tifffile.memmap(image, shape=(8100, 8000), dtype=np.uint8)
+    job = ("stars", image, "--method", "adaptive", "--region", "0,0,500,8100")
+    interrupt(starling, *job, how=signal.SIGTERM)
+    before = image.stat()
+    pixels[50, 50] = 255
+    pixels.flush()
+    os.utime(image, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "other inputs" in starling.error(*job, *SAVING)
+
+
+@pytest.mark.parametrize(
+    "name, job",
+    [
+        ("c.part1", ("stars", "c.part1", "--catalog", "out.csv")),
+        ("c.part2", ("filter", "sobel", "c.part2", "out.tif")),
+        ("c.previous", JOBS["nbody"]),
+    ],
+)
+def test_a_users_file_with_the_name_of_a_side_file_is_kept(starling, tmp_path, name, job):
+    shutil.copy(tmp_path / "sky.png", tmp_path / name)
+    assert name in starling.error(*job, "--checkpoint", "c")
+    assert contents(starling, name) == contents(starling, "sky.png")
 
 
 def test_the_next_run_sweeps_what_a_killed_one_left_but_not_a_live_ones_files(starling, tmp_path):
