@@ -87,11 +87,8 @@ class Simulate final : public App {
       throw Error(
           "simulate needs SimGrid; on a PC, install libsimgrid-dev and build Starling there");
     }
-    if (!platform_out_.empty()) {
-      OutputFile file(platform_out_);
-      file.write(platform_.xml());
-      file.commit();
-    }
+    const std::vector<std::string> command = app_words();
+    if (!platform_out_.empty()) write_platform();
     const double slowdown = slowdown_ ? *slowdown_ : measure_core_gflops() / core_gflops_;
     setenv("STARLING_SLOWDOWN", std::to_string(slowdown).c_str(), 1);
     // Each rank runs a copy of the library, which cannot find the other modules from where it is.
@@ -103,11 +100,20 @@ class Simulate final : public App {
 
     std::vector<std::string> words = simulator_words(apps);
     // The mark keeps SimGrid from taking a word such as --help for its own.
-    for (const std::string& word : app_words()) words.push_back("=" + word);
+    for (const std::string& word : command) words.push_back("=" + word);
     become(words, "install libsimgrid-dev");
   }
 
  private:
+  void write_platform() const {
+    if (extension_of(platform_out_) != ".xml") {
+      throw InputError(fmt::format("--platform-out: end the name {} in .xml", platform_out_));
+    }
+    OutputFile file(platform_out_);
+    file.write(platform_.xml());
+    file.commit();
+  }
+
   std::vector<std::string> simulator_words(const fs::path& apps) const {
     return {STARLING_SMPIMAIN, apps, "--log=root.thres:error", "--cfg=smpi/privatization:dlopen",
             "--cfg=smpi/tmpdir:" + fs::temp_directory_path().string(),

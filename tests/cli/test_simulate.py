@@ -1,6 +1,8 @@
 """The apps under SimGrid: real answers, and times that obey the links' arithmetic."""
 
 import json
+import subprocess
+import time
 
 import pytest
 
@@ -67,3 +69,23 @@ def test_a_person_is_told_that_the_times_are_simulated(starling):
 )
 def test_bad_input_is_one_message(starling, words, cause):
     assert cause in starling.error("simulate", *words)
+
+
+def test_the_platform_is_saved_only_as_xml(starling, tmp_path):
+    job = ("--", "matmul", "--size", 8)
+    (tmp_path / "mine.csv").write_text("1,2")
+    assert ".xml" in starling.error("simulate", "--platform-out", "mine.csv", *job)
+    assert (tmp_path / "mine.csv").read_text() == "1,2"
+    assert starling.run("simulate", "--nodes", 5, "--platform-out", "p.xml", *job).returncode == 0
+    assert (tmp_path / "p.xml").read_text().count("<host ") == 5
+
+
+def test_a_signal_leaves_no_unfinished_file(starling, tmp_path):
+    job = ("nbody", "--plummer", 200, "--steps", 10**9, "--out", "out.csv")
+    with subprocess.Popen(starling.command("simulate", "--", *job), cwd=tmp_path) as process:
+        while process.poll() is None and not any(tmp_path.iterdir()):
+            time.sleep(0.01)
+        time.sleep(0.1)  # a file is noted a moment after it is made
+        process.terminate()
+    assert process.returncode < 0
+    assert list(tmp_path.iterdir()) == []
