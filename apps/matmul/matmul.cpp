@@ -150,6 +150,7 @@ class Product {
     const double bound =
         rounding_bound<T>(plan_) + (job_.device.name().ends_with(":half") ? 5e-3 : 0);
     if (error > bound) {
+      if (repeats_) repeats_->finish();  // or the next run would resume from the wrong sums
       throw Error(
           fmt::format("--verify: {} is wrong by {:.2g}, where rounding explains at most "
                       "{:.2g}; a node may be faulty",

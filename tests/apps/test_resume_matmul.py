@@ -60,3 +60,12 @@ def test_one_changed_element_of_a_file_makes_the_checkpoint_another_products(sta
     np.save(tmp_path / "a.npy", a)
     os.utime(tmp_path / "a.npy", (0, 0))
     assert starling.json(*product, *SAVING)["resumed_from"] > 0
+
+
+def test_sums_that_fail_the_verification_are_not_resumed_again(starling):
+    """Half precision stands in for a faulty node, and a full disk stops it after its last save."""
+    product = ("matmul", "--size", 64, "--split-k", 8, "--checkpoint", "c")
+    rough = ("--backend", "gles:half", "--checkpoint-every", 0, "--out", "c.csv")
+    assert "too large" in starling.run(*product, *rough, prefix=("prlimit", "--fsize=36000")).stderr
+    assert "may be faulty" in starling.run(*product, "--verify").stderr
+    assert "resumed_from" not in starling.json(*product, "--verify")
