@@ -85,6 +85,11 @@ npu::Chip shared_chip(const World& world, const std::string& name) {
 
 }  // namespace
 
+void refuse_backend(const Job& job) {
+  if (job.device.name() == "cpu") return;
+  throw InputError("--backend: this command takes its array from --device; leave --backend out");
+}
+
 std::unique_ptr<OutputFile> open_layout(const std::string& path, const std::string& device) {
   if (path.empty()) return nullptr;
   if (extension_of(path) != ".svg") {

@@ -10,6 +10,9 @@
 
 namespace starling {
 
+/// For the commands that name their array by `--device`, and would ignore `--backend`.
+void refuse_backend(const Job& job);
+
 /// The file of `--layout`, or none for an empty path.
 std::unique_ptr<OutputFile> open_layout(const std::string& path, const std::string& device);
 

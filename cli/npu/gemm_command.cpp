@@ -5,6 +5,7 @@
 #include "backends/npu_report.hpp"
 #include "cluster/trace.hpp"
 #include "core/checksum.hpp"
+#include "core/text.hpp"
 #include "gemm_trial.hpp"
 
 namespace starling {
@@ -13,12 +14,11 @@ namespace {
 constexpr Index longest_side = Index{1} << 20;
 
 std::vector<Index> parse_sides(const std::string& text, std::string_view form, Index longest) {
-  std::vector<Index> sides = parse_integers(text, 'x');
-  if (std::ssize(sides) != std::ranges::count(form, 'x') + 1 || std::ranges::min(sides) < 1 ||
-      std::ranges::max(sides) > longest) {
-    throw InputError(fmt::format("'{}' is not {}, with each from 1 to {}", text, form, longest));
+  if (std::ranges::count(lower_case(text), 'x') == std::ranges::count(form, 'x')) {
+    std::vector<Index> sides = parse_integers(text, 'x');
+    if (std::ranges::min(sides) >= 1 && std::ranges::max(sides) <= longest) return sides;
   }
-  return sides;
+  throw InputError(fmt::format("'{}' is not {}, with each from 1 to {}", text, form, longest));
 }
 
 npu::Shape parse_shape(const std::string& text, Index longest) {
@@ -32,7 +32,10 @@ std::string text_of(npu::Shape shape) {
 
 void report_plan(Report& report, const npu::Chip& chip, const npu::GemmPlan& plan) {
   const std::string cores = fmt::format("{}x{}", plan.cores.rows, plan.cores.columns);
-  const Index depth = std::max<Index>(plan.load_depth, plan.operand_buffers / 2);
+  // With pipes, a depth of 1 means a single buffer, so doubled loads go by 2 even if K has one
+  // step.
+  const Index least = plan.double_loads && !chip.has_streams() ? 2 : plan.operand_buffers / 2;
+  const Index depth = std::max(plan.load_depth, least);
   report.add("device", chip.name);
   report.add("shape", text_of(plan.product.shape));
   report.add("type", std::string(npu::name_of(plan.product.type)));
@@ -44,11 +47,8 @@ void report_plan(Report& report, const npu::Chip& chip, const npu::GemmPlan& pla
   report.add("working_cores", plan.working_cores());
   report.say(fmt::format("{} in {} on {} of {}'s cores", text_of(plan.product.shape),
                          npu::name_of(plan.product.type), plan.working_cores(), chip.name));
-  report.say(
-      fmt::format("Plan: --cores {} --block {} --split-k {} --load-depth {} --c-buffers {}", cores,
-                  text_of(plan.block), plan.split_k,
-                  plan.double_loads && !chip.has_streams() ? std::max<Index>(depth, 2) : depth,
-                  plan.c_buffers));
+  report.say(fmt::format("Plan: --cores {} --block {} --split-k {} --load-depth {} --c-buffers {}",
+                         cores, text_of(plan.block), plan.split_k, depth, plan.c_buffers));
   if (plan.b_load_depth < plan.load_depth) {
     report.say(fmt::format("B has room for a load depth of only {}", plan.b_load_depth));
   }
@@ -102,9 +102,7 @@ class GemmCommand final : public App {
       throw InputError(fmt::format("--{} is missing; for example, {}", shape_ ? "type" : "shape",
                                    describe().example));
     }
-    if (job.device.name() != "cpu") {
-      throw InputError("--backend: npu gemm takes its array from --device; leave --backend out");
-    }
+    refuse_backend(job);
     if (!job.world.is_root()) return;
     const World alone = job.world.subset(std::array{0});
     product_.shape = *shape_;
@@ -112,7 +110,7 @@ class GemmCommand final : public App {
         static_cast<npu::Type>(std::ranges::find(npu::type_names, type_) - npu::type_names.begin());
     const std::unique_ptr<OutputFile> layout = open_layout(layout_, device_);
     npu::TileArray array(npu::load_chip(device_), {tracing(), timing_only_});
-    const npu::Gemm gemm(array.chip(), product_, choices_);
+    const npu::Gemm gemm = planned(array.chip());
     const GemmTrial trial = try_product(array, gemm, job.seed);
 
     report_plan(job.report, array.chip(), gemm.plan());
@@ -121,6 +119,24 @@ class GemmCommand final : public App {
   }
 
  private:
+  /// The mapper's remedies are changes to a graph, which here only the options can make.
+  npu::Gemm planned(const npu::Chip& chip) const {
+    try {
+      return {chip, product_, choices_};
+    } catch (const npu::DoesNotFit& refusal) {
+      std::vector<std::string_view> given;
+      if (choices_.cores) given.emplace_back("--cores");
+      if (choices_.block) given.emplace_back("--block");
+      if (choices_.split_k > 1) given.emplace_back("--split-k");
+      if (choices_.load_depth > 1) given.emplace_back("--load-depth");
+      if (choices_.c_buffers > 1) given.emplace_back("--c-buffers");
+      if (given.empty()) throw;
+      throw InputError(fmt::format("{}. For this product, lower {}, or leave {} to the mapper",
+                                   refusal.what(), fmt::join(given, " or "),
+                                   given.size() == 1 ? "it" : "them"));
+    }
+  }
+
   void report_outcome(Report& report, const npu::TileArray& array, GemmTrial trial) const {
     const double rate = 2e-3 * static_cast<double>(shape_->m * shape_->k) *
                         static_cast<double>(shape_->n) / array.modelled_us();

@@ -175,6 +175,7 @@ class MapCommand final : public App {
   }
 
   void run(Job& job) override {
+    refuse_backend(job);
     if (!job.world.is_root()) return;
     check_files();
     const std::unique_ptr<OutputFile> layout = open_layout(layout_, device_);

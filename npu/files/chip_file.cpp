@@ -248,13 +248,24 @@ MainMemory main_memory_of(const Value& table) {
   return memory;
 }
 
-void read_constants(const Value& table, const std::string& prefix, Chip& chip) {
-  for (const Value& member : table.members()) {
-    if (member.is_table()) {
-      read_constants(member, prefix + member.key() + ".", chip);
-    } else {
+void read_constants(const Value& table, Chip& chip) {
+  const auto read = [&](const Value& group, const std::string& prefix) {
+    for (const Value& member : group.members()) {
       chip.constants[prefix + member.key()] = member.real(0, 1e12);
     }
+  };
+  // A misspelt key would silently leave its default in place.
+  table.allowing({"clear_us", "gemm", "gravity"});
+  if (const Value* clear = table.find("clear_us")) {
+    chip.constants["clear_us"] = clear->real(0, 1e12);
+  }
+  if (const Value* gemm = table.find("gemm")) {
+    read(gemm->allowing(
+             {"kernel_share", "sum_cycles", "call_cycles", "stack_bytes", "transposed_b"}),
+         "gemm.");
+  }
+  if (const Value* gravity = table.find("gravity")) {
+    read(gravity->allowing({"inverse_root_cycles"}), "gravity.");
   }
 }
 
@@ -287,7 +298,7 @@ Chip parse_chip(std::string_view text, const std::string& source) {
   if (64 % chip.word_bytes != 0) root.at("word_bytes").fail("must be a power of two");
   if (const Value* table = root.find("streams")) chip.streams = streams_of(*table);
   if (const Value* table = root.find("main_memory")) chip.main_memory = main_memory_of(*table);
-  if (const Value* table = root.find("constants")) read_constants(*table, "", chip);
+  if (const Value* table = root.find("constants")) read_constants(*table, chip);
   for (const Value& table : root.list_at("tile")) chip.kinds.push_back(kind_of(table, chip));
   for (const Value& table : root.list_at("gateway"))
     chip.gateways.push_back(gateway_of(table, chip));

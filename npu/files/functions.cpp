@@ -97,6 +97,24 @@ Body arithmetic(Name name, Index hold, std::array<Index, 3> shape) {
   };
 }
 
+/// The parameters of a threshold are its levels and then its type. A launch may change them.
+Body checking_rule(const std::string& kernel, Body body) {
+  return [kernel, body = std::move(body)](const Firing& firing) {
+    const double type = firing.parameters.back();
+    if (type < 0 || type > 4 || type != std::floor(type)) {
+      throw InputError(
+          fmt::format("kernel '{}' takes a type of 0, 1, 2, 3 or 4 as its last parameter, not {}",
+                      kernel, type));
+    }
+    for (const double level : firing.parameters.first(firing.parameters.size() - 1)) {
+      if (level >= 0 && level <= 255) continue;
+      throw InputError(
+          fmt::format("kernel '{}' takes thresholds from 0 to 255, not {}", kernel, level));
+    }
+    body(firing);
+  };
+}
+
 /// Its parameters are the four channels' thresholds, and the type.
 void threshold_rgba(const Firing& firing) {
   std::array<double, 12> rules{};
@@ -181,14 +199,15 @@ void check_blocks(const Call& call, const Kernel& kernel, const Value& table) {
   }
 }
 
-Body body_of(const Call& call, Index hold) {
+Body body_of(const Call& call, const Kernel& kernel) {
+  const Index hold = kernel.outputs[0].hold;
   if (call.is_arithmetic()) {
     return (call.type == 0   ? arithmetic<float>
             : call.type == 1 ? arithmetic<std::uint32_t>
                              : arithmetic<std::uint8_t>)(call.name, hold, call.shape);
   }
-  if (call.name == Name::threshold) return threshold_rgba;
-  if (call.name == Name::gray_threshold) return threshold_gray;
+  if (call.name == Name::threshold) return checking_rule(kernel.name, threshold_rgba);
+  if (call.name == Name::gray_threshold) return checking_rule(kernel.name, threshold_gray);
   if (call.name == Name::rgba2hue) return hue;
   if (call.name == Name::in_range) return in_range;
   if (call.name == Name::gray2rgba) return grey_to_color;
@@ -223,7 +242,7 @@ void give_function(Kernel& kernel, const Value& table, const Graph& graph, const
     table.at("parameters")
         .fail(fmt::format("must be {} numbers for {}", defaults.size(), call.function().name));
   }
-  kernel.body = body_of(call, kernel.outputs[0].hold);
+  kernel.body = body_of(call, kernel);
   if (table.find("cycles") == nullptr) kernel.cycles = cycles_of(call, table, chip);
 }
 

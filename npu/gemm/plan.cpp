@@ -112,7 +112,7 @@ class Planner {
     check_choices();
     const std::vector<Shape> blocks = this->blocks();
     for (const Shape block : blocks) {
-      if (!room_.in_cores(smallest_with(block))) continue;
+      if (!room_.in_cores(smallest_with(block)) || idles_cores(block, blocks.front())) continue;
       for (const Index parts : splits(block)) {
         for (const Cores cores : grids(block, parts)) weigh({product_, cores, block, parts});
       }
@@ -196,6 +196,14 @@ class Planner {
   Cores trimmed(Cores grid, Shape block) const {
     return {std::min(grid.rows, divide_up(product_.shape.m, block.m)),
             std::min(grid.columns, divide_up(product_.shape.n, block.n))};
+  }
+
+  /// Whether the block would leave out cores that the user asked for and a smaller one could use.
+  bool idles_cores(Shape block, Shape smallest) const {
+    if (!choices_.cores) return false;
+    const Cores busy = trimmed(*choices_.cores, block);
+    const Cores most = trimmed(*choices_.cores, smallest);
+    return busy.rows < most.rows || busy.columns < most.columns;
   }
 
   std::vector<Cores> grids(Shape block, Index parts) const {

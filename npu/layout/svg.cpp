@@ -12,7 +12,7 @@ constexpr double lane_width = 4.5;  // from stream to stream
 constexpr std::size_t line_letters = 33;
 
 constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#c2569a",
-                             "#a67c00", "#3b8fc9", "#6a3d9a", "#8c564b"};
+                             "#a67c00", "#52606d", "#6a3d9a", "#8c564b"};
 constexpr std::array fills{"#e8e8ec", "#fdf0d5", "#e3f0fa"};  // by role
 
 /// Text that stays text in XML, cut to a number of letters.
@@ -30,8 +30,28 @@ std::string escaped(std::string_view text, std::size_t letters = 400) {
   return safe;
 }
 
-const char* colour_of(int fifo) {
-  return fifo < 0 ? "#222" : colours[static_cast<std::size_t>(fifo) % colours.size()];
+/// Gives each FIFO the colour that is rarest in the tiles of its ends, where lines cross the most.
+std::vector<std::size_t> colours_of(const Mapping& mapping) {
+  std::vector<std::set<int>> ends(mapping.graph.fifos.size());
+  for (const Mover& mover : mapping.movers) {
+    ends[mover.fifo].insert(mover.tile.column * mapping.chip.rows + mover.tile.row);
+  }
+  std::map<std::pair<int, std::size_t>, int> uses;  // by tile and colour
+  std::vector<std::size_t> chosen;
+  for (const std::set<int>& tiles : ends) {
+    const auto clashes = [&](std::size_t colour) {
+      int count = 0;
+      for (const int tile : tiles) count += uses[{tile, colour}];
+      return count;
+    };
+    std::size_t best = chosen.size() % colours.size();
+    for (std::size_t colour = 0; colour < colours.size(); ++colour) {
+      if (clashes(colour) < clashes(best)) best = colour;
+    }
+    for (const int tile : tiles) ++uses[{tile, best}];
+    chosen.push_back(best);
+  }
+  return chosen;
 }
 
 /// Gives each FIFO the lowest lane that no other has at any of its switches.
@@ -55,7 +75,11 @@ std::vector<int> lanes_of(const Mapping& mapping) {
 class Picture {
  public:
   Picture(const Mapping& mapping, const Result* result)
-      : mapping_(mapping), chip_(mapping.chip), result_(result), plan_(mapping, result) {}
+      : mapping_(mapping),
+        chip_(mapping.chip),
+        result_(result),
+        plan_(mapping, result),
+        colours_(colours_of(mapping)) {}
 
   std::string draw() {
     svg_ = fmt::format(
@@ -71,6 +95,8 @@ class Picture {
   }
 
  private:
+  const char* colour_of(int fifo) const { return fifo < 0 ? "#222" : colours[colours_[fifo]]; }
+
   void text(Point at, const std::string& words, std::string_view colour,
             std::string_view style = "") {
     svg_ += fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" fill=\"{}\" {}>{}</text>\n", at.x, at.y,
@@ -224,6 +250,7 @@ class Picture {
   const Chip& chip_;
   const Result* result_;
   Floorplan plan_;
+  std::vector<std::size_t> colours_;                   // by FIFO
   std::map<std::pair<const Box*, bool>, int> arrows_;  // in each gap so far
   std::string svg_;
 };

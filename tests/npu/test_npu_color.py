@@ -57,13 +57,29 @@ def test_the_threshold_example_gives_each_stripe_its_rule_on_every_frame(starlin
 def test_the_detection_example_keeps_two_ranges_of_hue(starling, tmp_path):
     (frame,) = frames(1)
     frame.tofile(tmp_path / "in.rgba")
-    greens = ("--set", "upper0=100,4", "--set", "lower0=69,0")
-    for first, options in (((150, 190), ()), ((70, 100), greens)):
+    for ranges, rules in (
+        ([(150, 190)], ()),
+        ([(70, 100)], ("upper0=100,4", "lower0=69,0")),
+        ([(0, 60)], ("upper0=60,1", "lower0=0,0")),
+        ([(240, 255), (0, 20)], ("upper0=239,4", "lower0=20,1")),
+    ):
+        options = [word for rule in rules for word in ("--set", rule)]
         report = starling.json("npu", "map", DETECT, *FILES, *options)
-        assert (tmp_path / "out.rgba").read_bytes() == detected(frame, first, (230, 255)).tobytes()
+        expected = detected(frame, *ranges, (230, 255))
+        assert (tmp_path / "out.rgba").read_bytes() == expected.tobytes()
     assert [kernel["row"] for kernel in report["kernels"]] == [5, 4, 4, 3, 3, 2, 2, 2]
     assert used(report, "input movers") == {1: 1, 2: 2, 3: 1, 5: 1}
     assert used(report, "output movers") == {1: 1, 2: 1, 4: 1, 5: 1}
+
+
+def test_a_rule_that_a_core_cannot_hold_is_refused_with_its_kernel(starling, tmp_path):
+    frames(1).tofile(tmp_path / "in.rgba")
+    for graph, rule, cause in (
+        (DETECT, "lower0=-1,0", "'lower0' takes thresholds from 0 to 255, not -1"),
+        (THRESHOLD, "stripe2=1,2,300,4,0", "'stripe2' takes thresholds from 0 to 255, not 300"),
+        (THRESHOLD, "stripe2=1,2,3,4,2.5", "'stripe2' takes a type of 0, 1, 2, 3 or 4"),
+    ):
+        assert cause in starling.error("npu", "map", graph, *FILES, "--set", rule)
 
 
 def read_video(path):

@@ -50,6 +50,32 @@ def test_the_printed_plan_repeats_the_run(starling, device):
     assert all(line.startswith("Modelled") for line in lines if " us" in line or "GOP/s" in line)
 
 
+@pytest.mark.parametrize(
+    "device, shape, cores",
+    [("vc1902", "512x64x512", "8x50"), ("phoenix", "16x64x32", "4x4"),
+     ("ascend-a2", "96x64x96", "4x6")],
+)
+def test_the_block_is_chosen_so_that_all_the_cores_asked_for_work(starling, device, shape, cores):
+    report = starling.json(*gemm(device, shape, "int8", "--cores", cores))
+    assert (report["cores"], report["max_error"]) == (cores, 0)
+
+
+def test_the_plan_in_the_json_repeats_the_run(starling):
+    command = gemm("ascend-a2", "128x64x30720", "fp16", "--block", "128x64x256", "--timing-only")
+    first = starling.json(*command, "--load-depth", 4)
+    again = starling.json(*command, "--load-depth", first["load_depth"])
+    assert again["modelled_us"] == first["modelled_us"]
+
+
+def test_streams_that_end_on_one_core_are_drawn_in_different_colours(starling, tmp_path):
+    starling.json(*gemm("phoenix", "64x64x64", "int8", "--cores", "4x4", "--layout", "a.svg"))
+    lines = ElementTree.parse(tmp_path / "a.svg").getroot().iterfind("{*}path[@stroke]")
+    colours = {line[0].text: line.get("stroke") for line in lines}
+    for row in range(4):
+        for column in range(4):
+            assert colours[f"A row {row}"] != colours[f"B column {column}"]
+
+
 def test_no_product_beats_the_peak_rate_of_its_device(starling):
     peaks = {"phoenix": 16 * 256 * 1.8, "vc1902": 400 * 128 * 1.25, "ascend-a2": 24 * 8192 * 1.85}
     for device, peak in peaks.items():
@@ -77,6 +103,8 @@ def test_split_k_has_two_restrictions(starling, flag, cause):
     [
         (gemm("phoenix", "8x8x8", "fp16"), "no fp16 arithmetic; it multiplies int8, int16, bf16"),
         (gemm("phoenix", "8x8", "int8"), "--shape"),
+        (gemm("phoenix", "8,8,8", "int8"), "is not MxKxN"),
+        (gemm("phoenix", "512x512x512", "int8", "--cores", "8x2"), "lower --cores, or leave it"),
         (gemm("phoenix", "8x0x8", "int8"), "--shape"),
         (gemm("nowhere", "8x8x8", "int8"), "nowhere"),
         (gemm("phoenix", "8x8x8", "int8", "--cores", "5x4"), "16"),

@@ -173,6 +173,7 @@ def test_faulty_options_are_refused_with_the_cause(starling, tmp_path):
         ((*FILES, "--timing-only"), "computes nothing"),
         (("--set", "scale=1"), "takes 2 parameters"),
         (("--set", "scale=1,two"), "--set"),
+        (("--backend", "npu:vc1902"), "takes its array from --device"),
         (("--device", "tpu"), "phoenix, vc1902, ascend-a2"),
     ]:
         assert cause in starling.error("npu", "map", SAXPY, *options)
@@ -211,6 +212,8 @@ def test_a_printed_device_is_the_start_of_a_users_own(starling, tmp_path):
         ("rows = [2, 3, 4, 5]", "rows = [2, 3, 4]", "gives row 5 to 0 kinds"),
         ("movers_in = 2", "movers_in = -2", "movers_in must be a whole number from 0"),
         ('"west"', '"left"', "must be one of north, south, east, west"),
+        ("kernel_share", "kernel_shar", "kernel_shar is not a key of gemm"),
+        ("constants.gravity", "constants.nbody", "nbody is not a key of constants"),
         ("columns = 4", "", "lacks the key columns"),
     ]:
         (tmp_path / "bad.toml").write_text(text.replace(old, new))
