@@ -29,13 +29,13 @@ struct History {
   int rounds = 0;
 };
 
-class ShareBySpeed final : public Policy {
+class ShareBySpeed final : public PiecewisePolicy {
  public:
   explicit ShareBySpeed(Stopwatch stopwatch) : stopwatch_(std::move(stopwatch)) {}
 
   std::string name(const std::string& other) const override { return "cpu+" + other; }
 
-  Used run(const Operation& operation, Device& cpu, Device& other) override {
+  Used run_piece(const Operation& operation, Device& cpu, Device& other) override {
     const Slicing slicing = slicing_of(operation);
     History& history = histories_.at(operation.index());
     Used used;

@@ -110,7 +110,38 @@ Cut cut(Operation& operation, Range slices) {
   return result;
 }
 
+/// The pulls among one set of bodies form a triangle, which is a square between two triangles of
+/// half the side. Each target still meets its sources in their order.
+void add_pieces(const Accelerations<float>& triangle, Index longest_side,
+                std::vector<Operation>& pieces) {
+  const Index side = triangle.targets.columns();
+  if (side <= longest_side) return pieces.push_back(triangle);
+  const auto piece = [&](Range targets, Range sources, Sources acting) {
+    return Accelerations<float>{{triangle.targets.part({0, 3}, targets),
+                                 triangle.sources.part({0, 4}, sources),
+                                 triangle.sums.part({0, 3}, targets), triangle.softening, acting}};
+  };
+  const Range first{0, side / 2};
+  const Range second{side / 2, side};
+  add_pieces(piece(first, first, triangle.acting), longest_side, pieces);
+  pieces.emplace_back(triangle.acting == Sources::after_target
+                          ? piece(first, second, Sources::all)
+                          : piece(second, first, Sources::all));
+  add_pieces(piece(second, second, triangle.acting), longest_side, pieces);
+}
+
 }  // namespace
+
+std::vector<Operation> pieces_of(const Operation& operation) {
+  const auto* gravity = std::get_if<Accelerations<float>>(&operation);
+  if (gravity == nullptr || gravity->acting == Sources::all) return {operation};
+  gravity->check();
+  constexpr Index too_short_to_share = 256;
+  std::vector<Operation> pieces;
+  add_pieces(*gravity, std::max(divide_up(gravity->targets.columns(), 8), too_short_to_share),
+             pieces);
+  return pieces;
+}
 
 Slicing slicing_of(const Operation& operation) {
   std::visit([](const auto& typed) { typed.check(); }, operation);

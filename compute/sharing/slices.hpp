@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <starling/device.hpp>
+#include "compute/policy.hpp"
 
 namespace starling {
 
@@ -17,7 +17,26 @@ Slicing slicing_of(const Operation& operation);
 /// The operation that computes just those slices.
 Operation part_of(const Operation& operation, Range slices);
 
+/// Operations that, run in order, give the same result, and most of whose work can be sliced.
+std::vector<Operation> pieces_of(const Operation& operation);
+
 /// What an operation with slices writes, and may read first.
 std::vector<View<std::byte>> outputs_of(const Operation& operation);
+
+/// A policy that decides for each piece of an operation.
+class PiecewisePolicy : public Policy {
+ public:
+  Used run(const Operation& operation, Device& cpu, Device& other) final {
+    Used all;
+    for (const Operation& piece : pieces_of(operation)) {
+      const Used used = run_piece(piece, cpu, other);
+      all = {all.cpu || used.cpu, all.other || used.other};
+    }
+    return all;
+  }
+
+ private:
+  virtual Used run_piece(const Operation& operation, Device& cpu, Device& other) = 0;
+};
 
 }  // namespace starling

@@ -8,13 +8,13 @@
 namespace starling {
 namespace {
 
-class TakeFastest final : public Policy {
+class TakeFastest final : public PiecewisePolicy {
  public:
   explicit TakeFastest(Stopwatch stopwatch) : stopwatch_(std::move(stopwatch)) {}
 
   std::string name(const std::string& /*other*/) const override { return "auto"; }
 
-  Used run(const Operation& operation, Device& cpu, Device& other) override {
+  Used run_piece(const Operation& operation, Device& cpu, Device& other) override {
     const Slicing slicing = slicing_of(operation);
     const double work = slicing.work * static_cast<double>(slicing.count);
     bool other_wins = false;

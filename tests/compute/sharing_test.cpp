@@ -95,6 +95,29 @@ TEST(Policies, LeaveTheResultAsOneDeviceGivesIt) {
   }
 }
 
+TEST(Policies, ShareThePullsAmongOneSetOfBodiesAndKeepTheirOrder) {
+  for (const auto make : {share_by_speed, take_fastest}) {
+    for_all(2, [&](Random& random) {
+      const Grid<float> bodies = noise(random, 4, 520 + random.below(30));
+      const auto pulls_on = [&](Device& device) {
+        Grid<float> sums(3, bodies.columns(), 0);
+        for (const Sources acting : {Sources::after_target, Sources::before_target}) {
+          device.run(Accelerations<float>{
+              {bodies.view().part({0, 3}), bodies.view(), sums.view(), 0.1F, acting}});
+        }
+        return std::vector(sums.values().begin(), sums.values().end());
+      };
+      const auto helper_wins = [](Device& device, const Operation& operation) {
+        device.run(operation);
+        return device.name() == "helper" ? 1.0 : 2.0;
+      };
+      Dispatcher both(std::make_unique<Helper>(), make(helper_wins));
+      EXPECT_EQ(pulls_on(both), pulls_on(*make_cpu_device()));
+      EXPECT_THAT(both.ran_on(), testing::Contains(Pair("accelerations", "helper")));
+    });
+  }
+}
+
 class Product : public testing::Test {
  protected:
   /// The helper's rows in the second of two products of 1000 rows.
