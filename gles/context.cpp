@@ -227,6 +227,8 @@ void Context::draw(const Draw& draw) {
   attach(*draw.target);
   gl().Viewport(0, 0, gl_int(draw.target->columns()), gl_int(draw.target->rows()));
   draw.points.empty() ? draw_rectangle(draw) : draw_points(draw);
+  // A queued job keeps its textures, deleted or not, and a large kernel is hundreds of draws.
+  gl().Finish();
   check();
   ++counts_.draws;
 }

@@ -101,11 +101,12 @@ class Context {
              Index column = 0);
   /// A texture with sides that are powers of two, which starts with these bytes.
   Texture upload(View<const std::uint8_t> bytes);
-  /// Waits for the draws, and reads from the given texel on. Rows need not be whole texels.
+  /// Reads from the given texel on. Rows need not be whole texels.
   void read(const Texture& texture, View<std::uint8_t> bytes, Index row = 0, Index column = 0);
 
   /// Compiles the program now, and not at its first draw.
   void compile(const Shader& shader, Index coordinates);
+  /// Returns when the GPU has finished.
   void draw(const Draw& draw);
 
   /// The driver's functions, which tests replace to make it fail.

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <bit>
 #include <cmath>
 
 #include "kernel_source.hpp"
@@ -145,8 +146,24 @@ class ExactKernel final : public CompiledKernel {
                                       : View(values, 1, 1)));
       draw.textures.emplace_back(fmt::format("input{}", i), &textures[i]);
     }
-    context->draw(draw);
-    context->read(target, bytes_of(results));
+    draw_and_read(draw, results);
+  }
+
+  /// A driver may link a shader and then pass over its draws, which leaves a mark in the target
+  /// as it was. Any bits can be a true result, so a mark that stays is tried against another.
+  void draw_and_read(const Draw& draw, View<float> results) {
+    const Index row = results.rows() - 1;
+    const Index column = results.columns() - 1;
+    for (const std::uint32_t mark : {0xffffffffU, 0xfffffffeU}) {
+      context->write(*draw.target, bytes_of(View(&mark, 1, 1)), row, column);
+      context->draw(draw);
+      context->read(*draw.target, bytes_of(results));
+      if (std::bit_cast<std::uint32_t>(results(row, column)) != mark) return;
+    }
+    throw Error(source.message(
+        fmt::format("{} did not run this kernel. Split a long body in two, and raise "
+                    "GpuOptions::instructions for long loops",
+                    context->renderer().name)));
   }
 };
 

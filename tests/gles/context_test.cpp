@@ -67,6 +67,18 @@ TEST(Context, BytesOfAnyShapeAndStrideSurviveDrawsCutIntoAnyJobs) {
   });
 }
 
+TEST(Context, LeavesNoJobQueuedToHoldItsTextures) {
+  Context context;
+  const Texture from = context.texture(1, 1);
+  const Texture to = context.texture(1, 1);
+  static int queued = 0;
+  context.gl().DrawArrays = [](auto...) { ++queued; };
+  context.gl().Finish = [] { queued = 0; };
+  context.draw(copying(from, to));
+  EXPECT_EQ(context.counts().jobs, 1);
+  EXPECT_EQ(queued, 0);
+}
+
 TEST(Context, TwoContextsTakeTurns) {
   std::array<Context, 2> contexts;
   std::array<std::uint8_t, 2> bytes{1, 2};

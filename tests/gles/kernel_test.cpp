@@ -138,6 +138,15 @@ TEST_P(Kernel, AnExactKernelCoversMoreThanTheLargestTexture) {
   EXPECT_TRUE(GpuKernel<float(float)>("x", "return x;", {.exact = true})(x) == x);
 }
 
+TEST_P(Kernel, AnExactKernelThatDrawsNothingIsAnError) {
+  const GpuKernel<float(float, float)> kernel("x, y", "if (less(y, neg(y))) discard; return x;",
+                                              {.exact = true});
+  EXPECT_THAT(failure_of([&] { kernel(Floats(5), -1); }), HasSubstr("did not run this kernel"));
+  for (const std::uint32_t bits : {0xffffffffU, 0xfffffffeU}) {
+    EXPECT_EQ(std::bit_cast<std::uint32_t>(kernel(std::bit_cast<float>(bits), 1)[0]), bits);
+  }
+}
+
 TEST_P(Kernel, WholeNumbersAreExactAndClippedToTheirType) {
   const GpuKernel<std::uint8_t(std::uint8_t, std::int16_t)> brighten("p, by", "return p + by;");
   EXPECT_THAT(
