@@ -29,6 +29,8 @@ struct Backend {
 };
 
 Backend start_gles(const BackendRequest& request);
+/// `--backend auto`. Each rank decides for itself whether it has a GPU to try.
+Backend start_fastest(const BackendRequest& request);
 Backend start_npu(const BackendRequest& request);
 
 }  // namespace starling

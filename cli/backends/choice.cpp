@@ -6,7 +6,6 @@
 
 #include "compute/devices.hpp"
 #include "core/text.hpp"
-#include "gles/gles_device.hpp"
 
 namespace starling {
 namespace {
@@ -19,17 +18,6 @@ Backend start_cpu_and_gles(const BackendRequest& request) {
   Backend backend = start_gles(request);
   backend.policy = share_by_speed();
   return backend;
-}
-
-/// The NPU is a model, and a software renderer has only the CPU's cores, so neither can be fastest.
-Backend start_fastest(const BackendRequest& request) {
-  try {
-    auto gpu = gles::make_device({});
-    if (!gpu->renderer().software) return {.device = std::move(gpu), .policy = take_fastest()};
-  } catch (const Error&) {
-    // This node has no GPU that works, and `doctor` says why.
-  }
-  return start_cpu(request);
 }
 
 struct Choice {
