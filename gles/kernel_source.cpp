@@ -118,7 +118,8 @@ std::string KernelSource::explain(const CompileError& error, bool highp) const {
   const Index within = std::min<Index>(line - first_line, std::ssize(lines) - 1);
   const Index guess = body_.line - newlines_in(body_.text) + within;
   return fmt::format("{}:{}: in a GPU kernel: {}, in '{}'", body_.file,
-                     line_with(lines[within], body_.file, guess), complaint, lines[within]);
+                     line_with(lines[narrow<std::size_t>(within)], body_.file, guess), complaint,
+                     lines[narrow<std::size_t>(within)]);
 }
 
 }  // namespace starling::gles

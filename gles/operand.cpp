@@ -60,7 +60,7 @@ void write_digits(std::span<const float> values, float largest, Format format, L
   for (int slice = 0; slice < format.slices; ++slice) raised += half << (format.digit_bits * slice);
 
   for (Index k = 0; k < std::ssize(values); ++k) {
-    const double scaled = values[k] * scale;
+    const double scaled = values[narrow<std::size_t>(k)] * scale;
     const auto whole = static_cast<int>(std::lrint(scaled));
     if (whole != scaled) line.slices = std::numeric_limits<std::int8_t>::max();
     for (int slice = 0; slice < format.slices; ++slice) {
@@ -93,9 +93,9 @@ template <class Write>
 void for_each_line(Lines block, std::vector<Line>& lines, Write write) {
   std::vector<float> values(narrow<std::size_t>(block.depth()));
   for (Index index = 0; index < block.count(); ++index) {
-    for (Index k = 0; k < block.depth(); ++k) values[k] = block(index, k);
-    const float largest = survey(values, lines[index]);
-    if (lines[index].fits) write(index, values, largest);
+    for (Index k = 0; k < block.depth(); ++k) values[narrow<std::size_t>(k)] = block(index, k);
+    const float largest = survey(values, lines[narrow<std::size_t>(index)]);
+    if (lines[narrow<std::size_t>(index)].fits) write(index, values, largest);
   }
 }
 
@@ -108,7 +108,7 @@ Operand::Operand(Context& context, Lines block, Format format, Side side)
     Grid<std::uint8_t> texels(block.count(), 4 * width, 0);
     for (Index byte = 3; byte < std::ssize(texels.values()); byte += 4) texels(0, byte) = 128;
     for_each_line(block, lines, [&](Index index, std::span<const float> values, float largest) {
-      write_floats(values, largest, lines[index], texels.view().row(index));
+      write_floats(values, largest, lines[narrow<std::size_t>(index)], texels.view().row(index));
     });
     textures.push_back(context.upload(texels.view()));
     return;
@@ -119,7 +119,7 @@ Operand::Operand(Context& context, Lines block, Format format, Side side)
   Grid<std::uint8_t> even(block.count(), 4 * width * digits.rows(), zero);
   Grid<std::uint8_t> odd(block.count(), even.columns(), zero);
   for_each_line(block, lines, [&](Index index, std::span<const float> values, float largest) {
-    write_digits(values, largest, format, lines[index], digits.view());
+    write_digits(values, largest, format, lines[narrow<std::size_t>(index)], digits.view());
     deal(digits.view(), format, side, &even(index, 0), &odd(index, 0));
   });
   textures.push_back(context.upload(even.view()));

@@ -84,8 +84,8 @@ void Multiplier::add_block(Lines a, Lines b) {
   const double tolerance = std::min(5e-7, 3e-8 * static_cast<double>(a.depth() + 1));
   for (Index i = 0; i < a.count(); ++i) {
     for (Index j = 0; j < b.count(); ++j) {
-      const auto& row = left->lines[i];
-      const auto& column = right->lines[j];
+      const auto& row = left->lines[narrow<std::size_t>(i)];
+      const auto& column = right->lines[narrow<std::size_t>(j)];
       if (is_accurate(row, column, i, j, tolerance)) {
         sums_(i, j) += totals_(i, j) * weight * row.unit * column.unit;
       } else {

@@ -42,10 +42,10 @@ class Sample {
 
   /// Returns the stars found, with the tile of each, the brightest first.
   Stars search(const Seeing& seeing) {
-    const auto search_tile = [&](Index i, int /*thread*/) {
+    const auto search_tile = [&](std::size_t i, int /*thread*/) {
       tiles_[i].search(patches_[i].view(), seeing, device_);
     };
-    in_parallel(std::ssize(tiles_), search_tile, device_.concurrent());
+    in_parallel(tiles_.size(), search_tile, device_.concurrent());
     Stars found;
     for (const Tile& tile : tiles_) {
       for (const Source& star : tile.stars()) found.emplace_back(star, &tile);

@@ -18,7 +18,7 @@ std::vector<Sighting> search_band(const Band& band, const Tiling& tiling, const 
                                   std::span<Tile> workspace, Device& device) {
   const std::vector<Region> tiles = tiling.tiles_of(band.region);
   std::vector<std::vector<Sighting>> found(tiles.size());
-  const auto search_tile = [&](Index i, int thread) {
+  const auto search_tile = [&](std::size_t i, int thread) {
     Tile& tile = workspace[thread];
     const Region shown = tiling.with_halo(tiles[i], seeing.halo());
     tile.search(part_of(band.as<float>(), widened(band.region, seeing.halo()), shown), seeing,
@@ -30,7 +30,7 @@ std::vector<Sighting> search_band(const Band& band, const Tiling& tiling, const 
       if (const auto sighting = sight(star, tiles[i])) found[i].push_back(*sighting);
     }
   };
-  in_parallel(std::ssize(tiles), search_tile, device.concurrent());
+  in_parallel(tiles.size(), search_tile, device.concurrent());
   std::vector<Sighting> all;
   for (const auto& more : found) all.insert(all.end(), more.begin(), more.end());
   sort_by_position(all);

@@ -50,8 +50,8 @@ class Raster::Blocks {
                                             longest_piece / layout_.encoding.planes()));
     while (std::ssize(threads_) < threads) threads_.emplace_back(layout_);
     const auto read_all = [&](std::span<const Piece> some) {
-      in_parallel(std::ssize(some), [&](Index item, int thread) {
-        read_piece(some[narrow<std::size_t>(item)], target, threads_[thread]);
+      in_parallel(some.size(), [&](std::size_t item, int thread) {
+        read_piece(some[item], target, threads_[thread]);
       });
     };
     if (!compressed()) return read_all(pieces);

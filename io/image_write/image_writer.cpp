@@ -50,8 +50,8 @@ std::unique_ptr<ImageWriter> ImageWriter::open(OutputFile& file, const ImageInfo
 Bytes encode_pieces(View<const std::byte> rows, Index piece_rows,
                     const std::function<Bytes(View<const std::byte>)>& encode) {
   std::vector<Bytes> pieces(narrow<std::size_t>(divide_up(rows.rows(), piece_rows)));
-  in_parallel(std::ssize(pieces), [&](Index piece, int /*thread*/) {
-    const Index top = piece * piece_rows;
+  in_parallel(pieces.size(), [&](std::size_t piece, int /*thread*/) {
+    const Index top = static_cast<Index>(piece) * piece_rows;
     pieces[piece] = encode(rows.part({top, std::min(top + piece_rows, rows.rows())}));
   });
 

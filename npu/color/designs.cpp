@@ -75,7 +75,8 @@ Index lanes_of(const Chip& chip, FrameShape shape) {
   Index lanes = std::ssize(chip.tiles(Role::compute, vector_kind(chip).name));
   if (chip.has_streams()) {
     const Gateway& gateway = chip.gateways[0];
-    lanes = std::min(lanes, std::min(gateway.reads, gateway.writes) * std::ssize(gateway.columns));
+    lanes = std::min<Index>(lanes,
+                            std::min(gateway.reads, gateway.writes) * std::ssize(gateway.columns));
   }
   const Index rows = shape.width * shape.height / std::max(shape.width, least_block_pixels);
   return std::max<Index>(std::min({lanes, rows, most_lanes}), 1);
@@ -104,7 +105,7 @@ Graph threshold_graph(const Chip& chip, FrameShape shape, Index stripes, const C
   Graph graph = graph_with_arrays("Scaled colour threshold", shape, cut);
   std::vector<FifoId> ins;
   std::vector<FifoId> outs;
-  for (Index s = 0; s < stripes; ++s) {
+  for (int s = 0; s < stripes; ++s) {
     ins.push_back(graph.add(Fifo{fmt::format("in {}", s), block}));
     outs.push_back(graph.add(Fifo{fmt::format("out {}", s), block}));
     graph.add(stripe_kernel(chip, shape, s, ins[s], outs[s], block));

@@ -42,7 +42,7 @@ void anneal(std::vector<Group>& groups, const Chip& chip, int seed) {
     const Index reach = 2 + chip.columns * (stages - stage) / (4 * stages);
     const auto near = [&](int at) { return at + narrow<int>(random.below(2 * reach + 1) - reach); };
     for (Index move = 0; move < moves_per_group * std::ssize(movable); ++move) {
-      const Tile from = *movable[random.below(std::ssize(movable))]->tile;
+      const Tile from = *movable[narrow<std::size_t>(random.below(std::ssize(movable)))]->tile;
       const Tile to{near(from.column), narrow<int>(random.below(chip.rows))};
       if (!chip.contains(to) || &chip.kind_at(to) != &chip.kind_at(from)) continue;
       if (on(to) != nullptr && on(to)->pinned) continue;

@@ -175,6 +175,10 @@ def test_stacks_come_and_go_and_starling_is_upgraded_and_removed(cluster, packag
     assert note_on("node1") == "same-version"
     assert "Permission denied" in teacher.type("ssh node1 true", on="node2").stderr
 
+    teacher.output("ln -s /etc/shadow .ssh/planted")
+    assert ".ssh/planted" in teacher.refusal()
+    teacher.output("rm .ssh/planted")
+
     teacher.list_stacks("stack1", "stack2")
     nodes.start("runuser", "--user", "starling", "sleep", 600)
     teacher.play("uninstall.yml", "--limit", "stack2", starling_remove_home=True)
