@@ -2,9 +2,9 @@
 
 Each node keeps the same share as nodes are added: a block of C of one size for `matmul` (so n grows
 as the root of the nodes, at constant memory), as many pairs for `nbody`, and as many pixels for
-`stars` (128 million, a quarter of the reference mosaic). Efficiency is the rate on N nodes over N times the rate on
-one. The rate is `gflops`, `pairs_per_second`, or work over the whole run's seconds. The image is a
-local copy on every node, already known to equal the head's.
+`stars` (128 million, a quarter of the reference mosaic). Efficiency is the rate on N nodes over N
+times the rate on one. The rate is `gflops`, `pairs_per_second`, or work over the whole run's
+seconds. The image is a local copy on every node, already known to equal the head's.
 
 STARLING_NODES lists the node counts (default 4,16,64). This machine does all the nodes' work, so
 256 take a quarter of an hour and 12 GB.

@@ -16,7 +16,8 @@ def options_in_help(starling):
 def completions(starling, *words):
     script = starling.run("manual", "bash").stdout
     script += 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _starling; echo "${COMPREPLY[@]}"'
-    return subprocess.check_output(["bash", "-uc", script, "-", "starling", *words]).decode().split()
+    command = ["bash", "-uc", script, "-", "starling", *words]
+    return subprocess.check_output(command, text=True).split()
 
 
 def test_the_man_page_renders_without_warnings_and_has_every_option(starling):

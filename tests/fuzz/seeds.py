@@ -23,7 +23,7 @@ XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description xmlns:avm="http://www.communicatingastronomy.org/avm/1.0/"
  avm:Spatial.Rotation="3">{}</rdf:Description></rdf:RDF></x:xmpmeta>"""
-PAIR = "<avm:Spatial.{0}><rdf:Seq><rdf:li>{1}</rdf:li><rdf:li>{1}</rdf:li></rdf:Seq></avm:Spatial.{0}>"
+PAIR = "<avm:Spatial.{0}><rdf:Seq>" + "<rdf:li>{1}</rdf:li>" * 2 + "</rdf:Seq></avm:Spatial.{0}>"
 TEXTS = {
     "samples": ["a,b,y\n1,2.5,cat\n3,-4e1,dog\n", 'Title\n\n"a";b;Y\r\n1,5;2;0\r\n3;4;1\r\n'],
     "kernel": ["1,2,1\n2,4,2\n1,2,1\n", "# blur\n1/9 1/9 1/9\n"],
@@ -67,7 +67,8 @@ def sky_coordinates(folder):
 
 def video(folder):
     for name in ("mp4", "avi", "mkv"):
-        film = cv2.VideoWriter(str(folder / f"a.{name}"), cv2.VideoWriter_fourcc(*"mp4v"), 9, (16, 16))
+        codec = cv2.VideoWriter_fourcc(*"mp4v")
+        film = cv2.VideoWriter(str(folder / f"a.{name}"), codec, 9, (16, 16))
         film.write(noise((16, 16, 3)))
         film.release()
 
