@@ -1,8 +1,16 @@
 import inspect
 import re
+import signal
 
 import pytest
 from program import IS_MPICH, SHARED, Starling
+
+
+def pytest_configure():
+    # A shell's & and nohup make a process ignore these, and the jobs under test would inherit that.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -52,10 +52,10 @@ Index panels_for(const Plan& plan) {
 double cost_of(const Plan& plan) {
   constexpr double sending = 2;
   const Block block = plan.block_of({});
-  // A panel passes down a chain of ranks, each of which sends it once.
-  const Index sent =
-      (plan.columns > 1 ? block.rows.size() : 0) + (plan.rows > 1 ? block.columns.size() : 0);
-  return real(divide_up(plan.parts, plan.layers)) * (real(block.size()) + sending * real(sent));
+  // A panel passes down a chain of ranks, all but the last of which send it once.
+  const double sent = real(block.rows.size()) * (plan.columns - 1) / plan.columns +
+                      real(block.columns.size()) * (plan.rows - 1) / plan.rows;
+  return real(divide_up(plan.parts, plan.layers)) * (real(block.size()) + sending * sent);
 }
 
 /// The numbers of grid rows worth trying with `ranks` ranks to a layer.
