@@ -11,10 +11,10 @@ LIBRARIES=(
   libavformat-dev libavcodec-dev libswscale-dev
   libegl-dev libgles-dev libtomlplusplus-dev libyaml-cpp-dev
 )
-# What only a build for this machine uses: SimGrid, Mesa, and what `launch` and `bench` start.
-NATIVE=(
-  libsimgrid-dev libegl-mesa0 libgl1-mesa-dri openssh-client python3-{numpy,matplotlib,tifffile}
-)
+# What only a build for this machine uses: SimGrid, Mesa, and what `launch` starts.
+NATIVE=(libsimgrid-dev libegl-mesa0 libgl1-mesa-dri openssh-client)
+# What `starling bench` imports. The demo does without.
+SWEEP=(python3-{numpy,matplotlib,tifffile})
 COMPILER=(g++)
 BUILD_TOOLS=(cmake ninja-build pkgconf)
 

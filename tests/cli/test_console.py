@@ -83,7 +83,7 @@ def test_every_commands_help_lists_the_common_options_and_ends_with_an_example(s
     assert names
     for name in names:
         text = starling.run(name, "--help").stdout
-        assert re.search(rf"--threads N.*\nExample:\n  [^\n]*starling {name} ", text, re.DOTALL)
+        assert re.search(rf"--json.*\nExample:\n  [^\n]*starling {name} ", text, re.DOTALL)
         assert max(map(len, text.partition("\nExample:")[0].splitlines())) <= 100
         assert starling.run("help", name).stdout == starling.run(name, "-h").stdout == text
 
