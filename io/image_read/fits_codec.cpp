@@ -6,6 +6,9 @@
 #include "row_kernels.hpp"
 #include "stored_image.hpp"
 
+// CFITSIO exports this, but declares it only in its internal header.
+extern "C" int fits_init_randoms();
+
 namespace starling {
 namespace {
 
@@ -76,6 +79,9 @@ class CfitsioCodec final : public Codec {
 }  // namespace
 
 std::unique_ptr<Codec> open_cfitsio_codec(const StoredImage& image) {
+  // CFITSIO fills its table of dithers at the first tile, and lets other threads read it meanwhile.
+  static const int status = fits_init_randoms();
+  if (status != 0) throw std::bad_alloc();
   return std::make_unique<CfitsioCodec>(image);
 }
 

@@ -241,6 +241,14 @@ def test_compressed_fits_tiles_are_decoded_on_any_rank(
     assert_array_equal(mask_of(starling, "a.fits", ranks=3, hidden=True), alone)
 
 
+def test_threads_that_start_at_once_all_see_the_whole_table_of_dithers(starling, tmp_path):
+    options = {"compression_type": "GZIP_1", "tile_size": (50, 40), "quantize_method": 1}
+    fits.CompImageHDU(noise((300, 210), float), dither_seed=1, **options).writeto(tmp_path / "a")
+    expected = fits.getdata(tmp_path / "a")
+    for _ in range(50):
+        assert_allclose(pixels_of(starling, "a", "--threads", 8), expected, rtol=2e-7)
+
+
 def test_fits_is_read_gzipped_unpadded_and_under_any_name(starling, tmp_path):
     image = noise(SHAPE, np.float32)
     fits.writeto(tmp_path / "a.fits", image)
