@@ -10,13 +10,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from bench.soak.jobs import Answer, Job, make_jobs
-from bench.soak.run import Failure, Run, wait_until_idle
+from bench.soak.run import Failure, Run, hold, wait_until_idle
 from bench.soak.setting import Result, Setting
 from deploy.vcluster import Cluster
 
@@ -202,16 +202,17 @@ class Faults:
     ) -> Run:
         """A job whose rank 0 is stopped once there is such a file. On a loaded machine the job may
         be over before this process has had its turn, so it tries a few times."""
-        for _ in range(5):
+        for _ in range(12):
             run = Run(cluster, folder, [*words, *EVERY_STEP], [*self.launch, "--restarts", 0])
             run.wait_for(lambda: 0 in run.ranks(), "rank 0")
             root = run.ranks().get(0)
             while not run.checkpoint(pattern) and not run.is_over:
                 time.sleep(0.002)
             if root and not run.is_over:
-                with suppress(ProcessLookupError):
-                    os.kill(root, signal.SIGSTOP)
-            if 0 in run.ranks() and run.checkpoint(pattern):
+                hold(root)
+            saved = run.checkpoint(pattern) and run.checkpoint(pattern.removesuffix(".previous"))
+            outputs = [name for job in self.jobs for name in job.outputs]
+            if 0 in run.ranks() and saved and not any(map(run.checkpoint, outputs)):
                 return run
             run.signal_rank(0, signal.SIGCONT)
             run.succeed()

@@ -54,6 +54,14 @@ def watching(folder: Path, events: int) -> Iterator[Callable[[float], list[str]]
         os.close(descriptor)
 
 
+def hold(process: int) -> None:
+    """Stops a process, and waits until it has stopped or is gone."""
+    with suppress(OSError):
+        os.kill(process, signal.SIGSTOP)
+        while Path(f"/proc/{process}/stat").read_text().rsplit(") ")[-1][0] not in "TZ":
+            time.sleep(0.001)
+
+
 def job_processes(cluster: Cluster, node: str) -> list[str]:
     """What runs on a node besides its system. A listening sshd is the one with the least PID."""
     found = sorted(cluster.processes(node))
@@ -127,9 +135,7 @@ class Run:
                 drafts = [name for name in take(0.2) if name.startswith(".starling-")]
                 if not drafts:
                     continue
-                os.kill(root, signal.SIGSTOP)
-                while Path(f"/proc/{root}/stat").read_text().rsplit(") ")[-1][0] not in "TZ":
-                    time.sleep(0.001)
+                hold(root)
                 if (folder / drafts[-1]).exists():
                     return root
                 os.kill(root, signal.SIGCONT)

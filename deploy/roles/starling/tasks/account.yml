@@ -1,7 +1,4 @@
 ---
-- name: Check the home folder
-  ansible.builtin.import_tasks: links.yml
-
 - name: Look for the account
   ansible.builtin.getent:
     database: passwd

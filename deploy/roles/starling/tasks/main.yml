@@ -2,6 +2,9 @@
 - name: Survey the boards, and change nothing
   ansible.builtin.import_tasks: survey.yml
 
+- name: Check the home folder
+  ansible.builtin.import_tasks: links.yml
+
 - name: Install the package
   ansible.builtin.import_tasks: package.yml
 
