@@ -128,6 +128,7 @@ void World::broadcast_bytes(std::span<std::byte> bytes, int root) const {
     std::vector<Outgoing> outgoing;
     std::vector<Incoming> incoming;
     if (rank_ != root) incoming.push_back({piece(begin), (root + relay.parent) % size()});
+    outgoing.reserve(relay.children.size());
     for (const int child : relay.children) {
       outgoing.push_back({piece(begin - relay.piece), (root + child) % size()});
     }
