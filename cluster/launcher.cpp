@@ -47,6 +47,22 @@ extern "C" void note_end_of_job(int /*signal*/) {
   launcher_is_ending_job = true;
 }
 
+/// MPICH's launcher kills the other ranks when one exits, and then reports their signal as the
+/// job's status. So the others wait, while rank 0 asks it to end the job with the right one.
+void leave_hydra(int status, bool is_root) {
+  std::string parent;
+  std::ifstream("/proc/" + std::to_string(getppid()) + "/comm") >> parent;
+  // A wrapper must get to see its rank's exit status.
+  if (parent != "hydra_pmi_proxy") return;
+  std::fflush(nullptr);
+  if (is_root) {
+    std::this_thread::sleep_for(20ms);  // for the launcher to pass the message on
+    const auto socket = static_cast<int>(std::strtol(variable("PMI_FD").data(), nullptr, 10));
+    dprintf(socket, "cmd=abort exitcode=%d\n", status);
+  }
+  std::this_thread::sleep_for(3s);
+}
+
 }  // namespace
 
 bool under_launcher() {
@@ -111,6 +127,7 @@ void hasten_launcher_socket() {
 // Open MPI prints banners for an exit with a status, and another for MPI_Abort, but none for the
 // PMIx call beneath MPI_Abort. Only a reported failure comes here, so a crash keeps its banner.
 void leave_failed_job(int status, bool is_root, bool first_on_host) {
+  if (!variable("PMI_FD").empty()) return leave_hydra(status, is_root);
   using Abort = int (*)(int status, const char* message, void* ranks, std::size_t count);
   const auto abort_job = reinterpret_cast<Abort>(dlsym(RTLD_DEFAULT, "PMIx_Abort"));
   const std::optional<Launcher> launcher = find_launcher();

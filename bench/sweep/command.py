@@ -82,7 +82,7 @@ def collect(runner: Runner, points: list[Point]) -> Results:
         machine=machine.describe(),
         versions={
             "Starling": machine.greeting["version"],
-            "MPI": mpi_version(),
+            "MPI": mpi_version(machine.mpirun),
             "Python": platform.python_version(),
             **{name: metadata.version(name) for name in ("NumPy", "Matplotlib")},
         },

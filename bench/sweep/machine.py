@@ -5,6 +5,7 @@ import math
 import os
 import platform
 import re
+import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,9 +42,15 @@ def first_match(pattern: str, text: str) -> str:
     return match[1].strip() if match else ""
 
 
-def mpi_version() -> str:
+def mpirun_for(program: Path) -> str:
+    """Debian installs both MPIs side by side, and the other one's would start lone ranks."""
+    is_mpich = b"libmpich.so" in program.read_bytes()
+    return shutil.which("mpirun.mpich" if is_mpich else "mpirun.openmpi") or "mpirun"
+
+
+def mpi_version(mpirun: str) -> str:
     try:
-        text = output_of(["mpirun", "--version"], QUESTION_SECONDS)
+        text = output_of([mpirun, "--version"], QUESTION_SECONDS)
     except RunFailed:
         return ""
     name = "MPICH" if "HYDRA" in text else first_match(r"\((.*)\)", text)
@@ -81,6 +88,7 @@ class Machine:
 
     def __init__(self, program: Path) -> None:
         self.program = program
+        self.mpirun = mpirun_for(program)
         # The program's default threads allow for a CPU quota, as well as for the affinity.
         question = ["env", "-u", "OMP_NUM_THREADS", program, *TRIFLE]
         self.greeting = parse_report(output_of(question, QUESTION_SECONDS))
@@ -107,7 +115,7 @@ class Machine:
 
     def launcher(self, ranks: int) -> list[object]:
         """What goes before a program's path."""
-        return ["mpirun", "-n", ranks] if ranks > 1 else []
+        return [self.mpirun, "-n", ranks] if ranks > 1 else []
 
     def command(self, words: Sequence[object], ranks: int, threads: int) -> list[object]:
         """`words` start with one of Starling's commands, or with the path of a user's app."""

@@ -70,7 +70,7 @@ struct Outlet {
   Index position = 0;
   Index end = 0;
   bool muted = false;  ///< While libtiff is told of strips that the file has already.
-  std::exception_ptr failure;
+  std::exception_ptr failure = nullptr;
 
   static Outlet& of(thandle_t handle) { return *static_cast<Outlet*>(handle); }
 

@@ -13,7 +13,7 @@ MASK = 2**64 - 1
 STEP = 0x9E3779B97F4A7C15
 RECORD_PEAK = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, close_fds=False)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=open("peaks", "a"))
 """
 

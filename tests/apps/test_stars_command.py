@@ -155,8 +155,9 @@ def test_a_bad_option_is_named(starling, sky, options, cause):
 @pytest.mark.parametrize("output", [["--catalog", "stars.csv"], ["--mask", "mask.fits"]])
 def test_a_full_disk_leaves_the_old_file_and_no_other(starling, sky, output, ranks):
     (starling.folder / output[1]).write_text("the old result")
-    # Open MPI's shared memory is a file too, so the job talks over loopback.
+    # MPI's shared memory is a file too, so the job talks over loopback.
     small_disk = ["env", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo",
+                  "MPIR_CVAR_NOLOCAL=1", "UCX_TLS=self,tcp", "UCX_NET_DEVICES=lo",
                   "prlimit", "--fsize=20000"]
     message = starling.error("stars", "sky.tif", *output, status=1, prefix=small_disk, ranks=ranks)
     assert f"cannot write {output[1]}" in message

@@ -412,7 +412,7 @@ def test_bad_options_are_refused_before_the_work(starling, images, options, caus
 @needs_fashion
 def test_one_epoch_of_fashion_mnist_learns_within_150_mb_a_rank(starling):
     peak = (
-        "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
+        "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:], close_fds=False);"
         "sys.exit(status or resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 150e6 / 1024)"
     )
     prefix = [sys.executable, "-c", peak]

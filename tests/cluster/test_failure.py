@@ -58,11 +58,12 @@ def test_what_is_not_the_users_fault_has_status_1(tmp_path, fault, cause):
     assert re.fullmatch(f"rehearsal: error: rank 1 {cause}.*\n", result.stderr)
 
 
+@pytest.mark.open_mpi
 def test_mpirun_still_reports_a_rank_that_is_killed(tmp_path):
     arguments = ["fail", "waiting", "--culprits", 1, "--fault", "crash"]
     result = rehearse(tmp_path, *arguments, ranks=2)
     assert result.returncode != 0
-    assert "signal 9" in result.stderr + result.stdout
+    assert "signal 9" in result.stderr
     assert not list(tmp_path.iterdir())
 
 

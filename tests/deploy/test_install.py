@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 from program import ENVIRONMENT, MPIRUN, ROOT
 
+pytestmark = pytest.mark.open_mpi  # They install build/, whichever program is under test.
 BUILD = ROOT / "build"
 STARS = [(30, 40), (100, 25), (64, 90), (140, 100), (20, 110)]
 

@@ -22,7 +22,7 @@ void choose_mpi_defaults();
 void hasten_launcher_socket();
 
 /// Tells the launcher that the job has failed and has said why, so that it adds no message of its
-/// own. Every rank calls it just before it exits with `status`. It returns within two seconds.
+/// own. Every rank calls it just before it exits with `status`. It returns within seconds.
 void leave_failed_job(int status, bool is_root, bool first_on_host);
 
 }  // namespace starling
