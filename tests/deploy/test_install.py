@@ -118,7 +118,7 @@ def test_an_outside_project_fetches_starling_and_builds_only_what_it_links(tmp_p
     build = build_example(tmp_path, f"-DSTARLING_URL={repository.as_uri()}")
     assert pi_of(build / "pi", 1_000_000, ranks=2) == pytest.approx(math.pi, abs=1e-12)
     built = {path.name for path in build.rglob("libstarling_*")}
-    linked = ["core", "cluster", "compute", "app", "driver"]
+    linked = ["core", "cluster", "compute", "gles", "npu", "app", "driver"]
     assert built == {f"libstarling_{name}.a" for name in linked}
     cache = (build / "CMakeCache.txt").read_text()
     assert not re.findall(r"(?im)^\w*(?:tiff|jpeg|fitsio|wcs|opencv|cairo|gtest)\w*:", cache)
