@@ -61,7 +61,7 @@ void trade(const World& line, Piece<T>& piece, Range Block::*axis,
 /// The terms of a step where a part is one panel, so that the progress bar moves meanwhile.
 Index step_width_for(const Plan& plan, bool short_steps) {
   const Index multiply_adds = Index{1} << (short_steps ? 28 : 30);
-  return round_up(multiply_adds / plan.largest_block().size() + 1, short_steps ? 512 : 1024);
+  return round_up(multiply_adds / plan.largest_block().size() + 1, 1024);
 }
 
 }  // namespace

@@ -96,7 +96,9 @@ def mosaic(setting: Setting) -> Iterator[Result]:
     try:
         single = [setting.program, "stars", image, "--catalog", folder / "single.csv"]
         subprocess.run([str(word) for word in single], check=True, stdout=subprocess.DEVNULL)
-        with Cluster(4, program=setting.program, folder=image.parent, memory_mb=512) as cluster:
+        # On more cores, the nodes' threads outnumber a small machine's cores and starve the sender.
+        with Cluster(4, program=setting.program, folder=image.parent, memory_mb=512,
+                     cores=1) as cluster:
             before = cluster.traffic(cluster.head).sent
             run = Run(cluster, folder, ["stars", image, "--catalog", "cluster.csv", "--json"])
             result = run.succeed()
