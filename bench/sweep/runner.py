@@ -151,6 +151,8 @@ class Runner:
         peers = self.peers.of(job, point.ranks, point.threads)
         peer = next(peer for peer in peers if peer.name == point.program)
         launcher = self.machine.launcher(point.ranks) if point.ranks > 1 else []
+        # mpi4py is built on the system's default MPI, whichever Starling is.
+        launcher = ["mpirun" if word == self.machine.mpirun else word for word in launcher]
         command = [*launcher, "/usr/bin/env", *peer.environment, *peer.command]
         started = time.monotonic()
         unbound = {"OMPI_MCA_hwloc_base_binding_policy": "none"}  # as Starling unbinds itself
