@@ -39,11 +39,11 @@ StreamCheckpoint checkpoint_for(Job& job, const FilterSettings& settings, const 
 }
 
 /// Depends on the image alone, because a file's strips follow the bands. Small images are cut finer
-/// so that every rank gets some, and a band is never much thinner than its halo.
+/// so that every rank gets some, and a band is several times as tall as its halo, if memory allows.
 Index band_rows(const ImageInfo& picture, Index halo) {
   const Index rows =
       std::min(band_bytes / picture.row_bytes(), std::max<Index>(picture.height / 32, 16));
-  return std::max({rows, std::min(halo, 4 * band_bytes / picture.row_bytes()), Index{1}});
+  return std::max({rows, std::min(8 * halo, 4 * band_bytes / picture.row_bytes()), Index{1}});
 }
 
 /// glibc would give each band's buffers back to the kernel, and fault them in again for the next.

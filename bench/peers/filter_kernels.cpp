@@ -52,7 +52,7 @@ class Contest {
 
   void convolutions() {
     general("3x3 sharpen", cv::Mat1f({3, 3}, {0, -1, 0, -1, 5, -1, 0, -1, 0}));
-    for (const int size : {5, 9, 15, 31, 45}) {
+    for (const int size : {5, 9, 15, 19, 31, 45, 101}) {
       cv::Mat1f kernel(size, size);
       cv::randu(kernel, 0, 2.0 / (size * size));
       general(fmt::format("{0}x{0} of fractions", size), kernel);

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "filter/convolution_pass.hpp"
+#include "filter/fourier_plan.hpp"
 #include "filter/kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -246,14 +247,25 @@ void convolve_in(const Convolution<Sample>& operation, const ConvolutionPlan& pl
   }
 }
 
+template <std::integral Sample>
+void convolve_whole(const Convolution<Sample>& operation) {
+  const auto& [image, filtered, channels, kernel, divisor] = operation;
+  const ConvolutionPlan plan(kernel, divisor, std::numeric_limits<Sample>::max());
+  if (const auto fourier = FourierPlan::of(kernel, divisor, plan, sizeof(Sample))) {
+    return cpu::run(operation, *fourier);
+  }
+  if constexpr (sizeof(Sample) == 1) {
+    if (plan.fits_16_bits) return convolve_in<std::uint16_t>(operation, plan);
+  }
+  convolve_in<float>(operation, plan);
+}
+
 void convolve_u8(const Convolution<std::uint8_t>& operation) {
-  const ConvolutionPlan plan(operation.kernel, operation.divisor, 255);
-  plan.fits_16_bits ? convolve_in<std::uint16_t>(operation, plan)
-                    : convolve_in<float>(operation, plan);
+  convolve_whole(operation);
 }
 
 void convolve_u16(const Convolution<std::uint16_t>& operation) {
-  convolve_in<float>(operation, {operation.kernel, operation.divisor, 65535});
+  convolve_whole(operation);
 }
 
 void convolve_f32(const Convolution<float>& operation) {

@@ -2,7 +2,13 @@
 
 #include <starling/operations/filter.hpp>
 
+namespace starling {
+struct FourierPlan;
+}
+
 namespace starling::cpu {
+void run(const Convolution<std::uint8_t>& operation, const FourierPlan& plan);
+void run(const Convolution<std::uint16_t>& operation, const FourierPlan& plan);
 void run(const Convolution<std::uint8_t>& operation);
 void run(const Convolution<std::uint16_t>& operation);
 void run(const Convolution<float>& operation);

@@ -1,5 +1,9 @@
+#include <numeric>
+
 #include "compute/conformance.hpp"
 #include "compute/convolution_plan.hpp"
+#include "compute/devices.hpp"
+#include "filter/fourier_plan.hpp"
 
 namespace starling {
 namespace {
@@ -119,6 +123,82 @@ TEST_P(Conformance, ConvolutionIsExactOnBothSidesOfTheLimitOf16Bits) {
                 output_of<std::uint8_t>(*twin, 1, 512, operation));
     }
   }
+}
+
+/// A piece of the result, which is cut into other tiles, must have the bytes of the whole.
+template <class Sample>
+void check_large_kernel(Random& random, bool whole) {
+  const auto cpu = make_cpu_device();
+  const auto twin = make_naive_device();
+  Shape shape(random);
+  const bool tall = random.below(2) == 0;
+  shape.rows = between(random, 1, tall ? 300 : 6);
+  shape.width = between(random, 1, tall ? 6 : 300);
+  auto kernel = random_grid<float>(random, 29 + 2 * random.below(8), 29 + 2 * random.below(8),
+                                   whole ? -3000 : -0.001, whole ? 9000 : 0.003);
+  for (float& weight : kernel.values()) weight = whole ? std::trunc(weight) : weight;
+  const float divisor = whole ? 1 << 22 : 1.3F;
+  const ConvolutionPlan direct(kernel.view(), divisor, beyond_white<Sample> - 1);
+  ASSERT_TRUE(FourierPlan::of(kernel.view(), divisor, direct, sizeof(Sample)));
+
+  const auto image = shape.image<Sample>(random, kernel.rows() - 1, kernel.columns() - 1);
+  const auto filtered = [&](Device& on, Index top, Index left) {
+    return output_of<Sample>(
+        on, shape.rows - top, (shape.width - left) * shape.channels, [&](View<Sample> out) {
+          const auto part =
+              image.view().part({top, image.rows()}, {left * shape.channels, image.columns()});
+          return Convolution<Sample>{part, out, shape.channels, kernel.view(), divisor};
+        });
+  };
+  const auto actual = filtered(*cpu, 0, 0);
+  const auto expected = filtered(*twin, 0, 0);
+  Index differing = 0;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    ASSERT_LE(std::abs(actual[i] - expected[i]), 1);
+    differing += actual[i] != expected[i] ? 1 : 0;
+  }
+  EXPECT_LE(differing, 2 + std::ssize(actual) / 50);
+
+  const Index top = random.below(shape.rows);
+  const Index left = random.below(shape.width);
+  const View<const Sample> all(actual.data(), shape.rows, shape.width * shape.channels);
+  EXPECT_EQ(filtered(*cpu, top, left),
+            values_of(all.part({top, all.rows()}, {left * shape.channels, all.columns()})));
+}
+
+TEST(FourierConvolution, AgreesWithItsTwinAndIgnoresTheSplit) {
+  for_all(6, [](Random& random) {
+    for (const bool whole : {true, false}) {
+      check_large_kernel<std::uint8_t>(random, whole);
+      check_large_kernel<std::uint16_t>(random, whole);
+    }
+  });
+}
+
+// Every sum lies halfway between two levels, so the least error would round it the other way.
+TEST(FourierConvolution, SumsAreExact) {
+  Random random(5);
+  auto kernel = random_grid<float>(random, 41, 41, -40, 40);
+  for (float& weight : kernel.values()) weight = 2 * std::trunc(weight);
+  kernel(0, 0) = 0;
+  kernel(0, 0) = 1 - std::reduce(kernel.values().begin(), kernel.values().end());
+  const Grid<std::uint8_t> image(300, 300, 253);
+  const auto halved = output_of<std::uint8_t>(*make_cpu_device(), 260, 260, [&](auto out) {
+    return Convolution<std::uint8_t>{image.view(), out, 1, kernel.view(), 2};
+  });
+  EXPECT_EQ(std::ranges::count(halved, 126), 260 * 260);
+}
+
+TEST(FourierConvolution, LeavesWeightsThatItCannotHoldToTheDirectSum) {
+  Random random(5);
+  auto kernel = random_grid<float>(random, 31, 31, 0, 0.001);
+  const auto planned = [&] {
+    return FourierPlan::of(kernel.view(), 1, {kernel.view(), 1, 255}, 1).has_value();
+  };
+  EXPECT_TRUE(planned());
+  kernel(3, 4) = 1e6;
+  kernel(3, 5) = -1e6;
+  EXPECT_FALSE(planned());
 }
 
 TEST(ConvolutionPlan, SeparatesAProductAndNothingElse) {

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include <starling/view.hpp>
+
+#include "compute/convolution_plan.hpp"
+
+namespace starling {
+
+/// A large kernel, to be applied to whole-number samples by Fourier transforms of tiles.
+///
+/// A transform's rounding depends on where the tiles lie. So the weights become whole multiples of
+/// a step, coarse enough that this rounding stays below half a step. Rounding it away leaves the
+/// exact sum, however the image is cut and on any processor.
+struct FourierPlan {
+  /// Nothing if `direct` is faster, or if the steps would move a result by a quarter of a level.
+  static std::optional<FourierPlan> of(View<const float> kernel, float divisor,
+                                       const ConvolutionPlan& direct, int sample_bytes);
+
+  /// The side of tile that covers `length` results along an axis with the least work.
+  static Index tile_side(Index length, Index kernel_side);
+
+  Grid<double> weights;  ///< In steps.
+  double step = 1;       ///< A power of two, so whole weights stay as they are.
+};
+
+}  // namespace starling
