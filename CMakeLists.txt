@@ -20,6 +20,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/targets.cmake)
+include(cmake/units.cmake)
 include(cmake/embed.cmake)
 include(cmake/emulation.cmake)
 include(cmake/dependencies.cmake)
@@ -48,6 +49,8 @@ endif()
 if(STARLING_BUILD_BENCH)
   add_subdirectory(bench/peers)
 endif()
+
+starling_join_folders()
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/install.cmake)

@@ -6,12 +6,12 @@ namespace starling {
 namespace {
 
 // MPI counts in `int`, so longer messages go in pieces.
-constexpr std::size_t longest_piece = std::size_t{1} << 30;
+constexpr std::size_t most_in_one_call = std::size_t{1} << 30;
 
 template <class Byte, class Start>
 void start_pieces(std::span<Byte> bytes, Transport::Requests& requests, Start start) {
-  for (std::size_t begin = 0; begin < bytes.size(); begin += longest_piece) {
-    const auto count = static_cast<int>(std::min(longest_piece, bytes.size() - begin));
+  for (std::size_t begin = 0; begin < bytes.size(); begin += most_in_one_call) {
+    const auto count = static_cast<int>(std::min(most_in_one_call, bytes.size() - begin));
     start(bytes.data() + begin, count, &requests.emplace_back());
   }
 }

@@ -1,6 +1,8 @@
 # The settings that every piece of Starling's own code is compiled with.
 function(starling_compile_options target)
+  set_property(GLOBAL APPEND PROPERTY STARLING_TARGETS ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_options(${target} PRIVATE -ffile-prefix-map=${Starling_SOURCE_DIR}/=)
   # Position-independent, because SimGrid loads the apps as a library, once for each simulated node.
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)

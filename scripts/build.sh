@@ -4,7 +4,7 @@
 declare -A TRIPLETS=([armhf]=arm-linux-gnueabihf [arm64]=aarch64-linux-gnu)
 
 # What the largest files take to compile, with room to spare.
-MEGABYTES_A_JOB=600
+MEGABYTES_A_JOB=700
 
 folder_of() {
   if [[ $1 == release ]]; then echo build; else echo "build-$1"; fi

@@ -10,6 +10,15 @@ check_cpp_format() {
   clang-format-14 --dry-run --Werror "$@"
 }
 
+# Prints the unit that each file is compiled in: that of its folder, or the file itself.
+units_of() {
+  local file units
+  mapfile -t units < <(grep -o '/[^"]*/Unity/[^"]*\.cxx"$' build-lint/compile_commands.json | tr -d '"')
+  for file; do
+    grep -lF "\"$PWD/$file\"" "${units[@]}" || echo "$file"
+  done
+}
+
 # Version 16 is the first that reads libstdc++'s ranges. It is given GCC's omp.h, less an attribute
 # that it lacks, and no OpenMP, with which it refuses lambdas that capture a structured binding.
 check_cpp() {
@@ -18,7 +27,7 @@ check_cpp() {
   cmake --build build-lint --target starling_embedded >/dev/null || return
   local flags=(-w -fno-caret-diagnostics -fno-openmp '-D__malloc__(...)=')
   flags+=("-idirafter$(g++ -print-file-name=include)")
-  printf '%s\0' "$@" | xargs -0 -n 1 -P "$(job_count)" \
+  units_of "$@" | sort -u | xargs -d '\n' -n 1 -P "$(job_count)" \
     clang-tidy-16 -p build-lint --quiet "${flags[@]/#/--extra-arg=}"
 }
 

@@ -26,7 +26,7 @@ PACKAGE=(dpkg-dev file)
 MALI=(qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross)
 TEST=(
   "${TEST_LIBRARIES[@]}" "${PYTEST[@]}" "${PACKAGE[@]}" "${MALI[@]}"
-  git libtiff-tools dataset-fashion-mnist chromium man-db
+  ccache git libtiff-tools dataset-fashion-mnist chromium man-db
 )
 MPICH=(mpich libmpich-dev)
 FUZZ=(libclang-rt-16-dev)

@@ -115,8 +115,7 @@ Grid<float> SharedImage::read_light(Region part) {
   }
   const PhaseScope phase(Phase::read);
   Grid<float> light(part.rows.size(), part.columns.size());
-  state_->reader->raster(PixelForm::light)
-      .read(part, PixelForm::light, writable_bytes_of(light.view()));
+  state_->reader->raster(PixelForm::light).read(part, PixelForm::light, as_bytes(light.view()));
   return light;
 }
 

@@ -10,10 +10,6 @@ namespace {
 constexpr double least_gain = 0.06;
 constexpr double copied_bytes_per_second = 1e9;
 
-double real(Index value) {
-  return static_cast<double>(value);
-}
-
 /// The seconds that the last rank needs for one term of K.
 double seconds_per_term(const Plan& plan, std::span<const double> speeds) {
   double longest = 0;

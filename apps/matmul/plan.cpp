@@ -18,10 +18,6 @@ Range share_of(Range whole, Index index, Index count) {
   return {bound(index), bound(index + 1)};
 }
 
-double real(Index value) {
-  return static_cast<double>(value);
-}
-
 /// A small C leaves a grid little to share and much to send. The counts are ones that many numbers
 /// of ranks divide.
 int parts_for(Shape shape) {

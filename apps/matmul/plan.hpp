@@ -10,6 +10,11 @@
 
 namespace starling::matmul {
 
+/// A count, for use in an estimate.
+constexpr double real(Index value) {
+  return static_cast<double>(value);
+}
+
 /// An M×K matrix times a K×N one.
 struct Shape {
   Index m = 1;

@@ -27,9 +27,9 @@ Index count_set(View<const std::uint8_t> mask) {
 }
 
 /// Where the bands go on rank 0.
-class Results {
+class AdaptiveResults {
  public:
-  Results(Outputs& outputs, const BandPlan& plan) {
+  AdaptiveResults(Outputs& outputs, const BandPlan& plan) {
     if (outputs.mask) mask_ = ImageWriter::open(*outputs.mask, mask_of(plan.region), plan.rows);
     if (outputs.preview) preview_.emplace(*outputs.preview, plan.region);
   }
@@ -82,7 +82,7 @@ void count_foreground(Job& job, const Request& request, SharedImage& image, Outp
       .halo = block / 2,
       .result_bytes = request.mask.empty() ? 0 : band_rows(region) * region.columns.size(),
       .stage = "Thresholding"};
-  Results results(outputs, plan);
+  AdaptiveResults results(outputs, plan);
   plan.rows_done = checkpoint.resume("rows", [&](ByteReader& state) { results.restore(state); });
 
   const Shrinker shrinker(region);
@@ -96,7 +96,7 @@ void count_foreground(Job& job, const Request& request, SharedImage& image, Outp
     ByteWriter result;
     result.put(count_set(mask.view()));
     if (!request.mask.empty()) {
-      result.put_all(encode_band(request.mask, mask_of(region), bytes_of(mask.view())));
+      result.put_all(encode_band(request.mask, mask_of(region), as_bytes(mask.view())));
     }
     if (!request.preview.empty()) {
       result.put_all(shrinker.shrink(grey, widened(band.region, plan.halo), band.region.rows));

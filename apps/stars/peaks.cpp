@@ -38,9 +38,10 @@ std::vector<Sighting> search_band(const Band& band, const Tiling& tiling, const 
 }
 
 /// Where the stars go on rank 0.
-class Results {
+class PeakResults {
  public:
-  Results(Job& job, const Request& request, const ImageInfo& image, Region region, Outputs& outputs)
+  PeakResults(Job& job, const Request& request, const ImageInfo& image, Region region,
+              Outputs& outputs)
       : region_(region) {
     if (outputs.catalog) {
       sky_ = SkyCoordinates::read(request.image.path, image, job.warn);
@@ -111,7 +112,7 @@ class Results {
 void count_stars(Job& job, const Request& request, SharedImage& image, Outputs& outputs,
                  StreamCheckpoint& checkpoint) {
   const Region region = request.region.value_or(image.whole());
-  Results results(job, request, image.info(), region, outputs);
+  PeakResults results(job, request, image.info(), region, outputs);
   Seeing seeing;
   const Index rows_done = checkpoint.resume("rows", [&](ByteReader& state) {
     seeing = state.get<Seeing>();

@@ -157,7 +157,7 @@ void Preview::finish() {
               colour_of(star));
   }
 
-  writer_->append(encode_band(path_, picture_, bytes_of(picture.view())));
+  writer_->append(encode_band(path_, picture_, as_bytes(picture.view())));
   writer_->finish();
 }
 

@@ -67,7 +67,7 @@ void StarMask::write_band() {
                         255);
     }
   }
-  writer_->append(encode_band(path_, mask_of(region_), bytes_of(band_.view())));
+  writer_->append(encode_band(path_, mask_of(region_), as_bytes(band_.view())));
   top_ = rows.end;
 }
 

@@ -10,7 +10,6 @@
 namespace starling {
 namespace {
 
-constexpr Index block_bytes = 2880;
 constexpr std::size_t most_cards = 100'000;
 
 std::string_view trimmed(std::string_view text) {
@@ -79,8 +78,8 @@ FitsHeader FitsHeader::read(const InputFile& file, Index hdu) {
   const FitsHeader primary = next_header(stream.get());
   FitsHeader header = primary;
   for (Index passed = 0; passed < hdu; ++passed) {
-    const Index data = round_up(gztell(stream.get()), block_bytes);
-    gzseek(stream.get(), data + round_up(data_bytes(header), block_bytes), SEEK_SET);
+    const Index data = round_up(gztell(stream.get()), FitsHeader::block_bytes);
+    gzseek(stream.get(), data + round_up(data_bytes(header), FitsHeader::block_bytes), SEEK_SET);
     header = next_header(stream.get());
   }
   if (hdu > 0 && header.text("INHERIT") == "T") inherit(header, primary);

@@ -16,6 +16,7 @@ std::optional<double> number_from(std::string_view text);
 class FitsHeader {
  public:
   static constexpr std::size_t card_bytes = 80;
+  static constexpr Index block_bytes = 2880;
 
   /// That of an HDU, counted from 0, of a FITS file that may be gzipped. Only as much of the file
   /// is unpacked as precedes it.

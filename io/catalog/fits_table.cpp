@@ -5,12 +5,11 @@
 #include <bit>
 #include <string_view>
 
+#include "catalog/fits_header.hpp"
 #include "catalog/formats.hpp"
 
 namespace starling {
 namespace {
-
-constexpr Index block_bytes = 2880;
 
 struct Column {
   std::string_view name;
@@ -47,7 +46,7 @@ class Header {
 
   std::string blocks() const {
     std::string bytes = cards_ + "END";
-    bytes.resize(narrow<std::size_t>(round_up(std::ssize(bytes), block_bytes)), ' ');
+    bytes.resize(narrow<std::size_t>(round_up(std::ssize(bytes), FitsHeader::block_bytes)), ' ');
     return bytes;
   }
 
@@ -95,7 +94,7 @@ class FitsTableFormat final : public CatalogFormat {
 
   std::string trailer(Index rows) const override {
     const Index size = rows * row_bytes_;
-    return std::string(narrow<std::size_t>(round_up(size, block_bytes) - size), '\0');
+    return std::string(narrow<std::size_t>(round_up(size, FitsHeader::block_bytes) - size), '\0');
   }
 
  private:

@@ -18,7 +18,7 @@ constexpr double best_gzip_ratio = 1032;
 constexpr std::size_t values_per_read = 1 << 16;
 constexpr const char* truncated = "the file is truncated; copy or download it again";
 
-std::size_t size_of(int type) {
+std::size_t idx_size(int type) {
   if (type == u8 || type == i8) return 1;
   if (type == i32 || type == f32) return 4;
   return type == i16 ? 2 : type == f64 ? 8 : 0;
@@ -30,7 +30,7 @@ std::uint64_t big_endian(std::span<const std::uint8_t> bytes) {
   return bits;
 }
 
-float value_of(int type, std::uint64_t bits) {
+float idx_value(int type, std::uint64_t bits) {
   if (type == i8) return static_cast<std::int8_t>(bits);
   if (type == i16) return static_cast<std::int16_t>(bits);
   if (type == i32) return static_cast<float>(static_cast<std::int32_t>(bits));
@@ -50,7 +50,7 @@ IdxFile::IdxFile(std::string path) : path_(std::move(path)), stream_(nullptr, gz
   read_values(word);
   type_ = word[2];
   const int dimensions = word[3];
-  if (word[0] != 0 || word[1] != 0 || size_of(type_) == 0 || dimensions < 1 ||
+  if (word[0] != 0 || word[1] != 0 || idx_size(type_) == 0 || dimensions < 1 ||
       dimensions > most_dimensions) {
     refuse("it does not start as an IDX file does; download it again");
   }
@@ -94,7 +94,7 @@ void IdxFile::read_values(std::span<std::uint8_t> bytes) {
 }
 
 void IdxFile::append_to(Samples& samples) {
-  const std::size_t size = size_of(type_);
+  const std::size_t size = idx_size(type_);
   std::vector<std::uint8_t> block;
   for (auto left = narrow<std::size_t>(count_ * width_); left > 0; left -= block.size() / size) {
     block.resize(std::min(left, values_per_read) * size);
@@ -106,7 +106,7 @@ void IdxFile::append_to(Samples& samples) {
     }
     samples.widen();
     for (std::size_t at = 0; at < block.size(); at += size) {
-      samples.reals.push_back(value_of(type_, big_endian(std::span(block).subspan(at, size))));
+      samples.reals.push_back(idx_value(type_, big_endian(std::span(block).subspan(at, size))));
       if (!std::isfinite(samples.reals.back())) refuse("it holds a value that is NaN or infinite");
     }
   }

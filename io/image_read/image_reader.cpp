@@ -44,7 +44,7 @@ void choose_stretch(StoredImage& image) {
   std::vector<float> values;
   for (Index index = 0; index < rows; ++index) {
     const Index y = (2 * index + 1) * height / (2 * rows);
-    raster.read({{0, width}, {y, y + 1}}, PixelForm::light, writable_bytes_of(row.view()));
+    raster.read({{0, width}, {y, y + 1}}, PixelForm::light, as_bytes(row.view()));
     for (Index x = 0; x < width; x += step) {
       if (!std::isnan(row(0, x))) values.push_back(row(0, x));
     }
@@ -128,7 +128,7 @@ Grid<std::uint8_t> read_grey8(const std::string& path) {
   }
   Grid<std::uint8_t> grey(info.height, info.width);
   reader.raster(PixelForm::grey8)
-      .read({{0, info.width}, {0, info.height}}, PixelForm::grey8, writable_bytes_of(grey.view()));
+      .read({{0, info.width}, {0, info.height}}, PixelForm::grey8, as_bytes(grey.view()));
   return grey;
 }
 

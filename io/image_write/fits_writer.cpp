@@ -45,13 +45,13 @@ Bytes encode_words(const ImageInfo& info, View<const std::byte> rows) {
   return planes;
 }
 
-Bytes encode(const ImageInfo& info, View<const std::byte> rows) {
+Bytes encode_fits(const ImageInfo& info, View<const std::byte> rows) {
   if (info.type == SampleType::u8) return encode_words<std::uint8_t>(info, rows);
   if (info.type == SampleType::u16) return encode_words<std::uint16_t>(info, rows);
   return encode_words<std::uint32_t>(info, rows);
 }
 
-std::string header_of(const ImageInfo& info) {
+std::string fits_header(const ImageInfo& info) {
   std::string header;
   const auto card = [&](const char* keyword, auto value) {
     header += fmt::format("{:8}= {:>20}{:50}", keyword, value, "");
@@ -77,7 +77,7 @@ class FitsWriter final : public ImageWriter {
       : file_(file),
         colours_(colours_of(info)),
         plane_bytes_(info.width * info.height * size_of(info.type)) {
-    file_.write(header_of(info));
+    file_.write(fits_header(info));
   }
 
   void append(std::span<const std::byte> encoded_band) override {
@@ -106,7 +106,7 @@ class FitsWriter final : public ImageWriter {
 
 }  // namespace
 
-const WrittenFormat written_fits{"FITS", SampleType::f32, std::numeric_limits<Index>::max(), encode,
-                                 open_writer<FitsWriter>};
+const WrittenFormat written_fits{"FITS", SampleType::f32, std::numeric_limits<Index>::max(),
+                                 encode_fits, open_writer<FitsWriter>};
 
 }  // namespace starling

@@ -93,7 +93,7 @@ Range find_segment(std::span<const std::byte> file, std::byte kind) {
   }
 }
 
-Bytes encode(const ImageInfo& info, View<const std::byte> rows) {
+Bytes encode_jpeg(const ImageInfo& info, View<const std::byte> rows) {
   return encode_pieces(rows, block_rows, [&](View<const std::byte> piece) {
     Compressor compressor;
     const auto file = compressor.compress(colours_in(info, piece).view(), colours_of(info));
@@ -102,7 +102,7 @@ Bytes encode(const ImageInfo& info, View<const std::byte> rows) {
 }
 
 /// That of an image of one row, with the true height put in.
-Bytes header_of(const ImageInfo& info) {
+Bytes jpeg_header(const ImageInfo& info) {
   Compressor compressor;
   Grid<std::byte> row(1, info.width * colours_of(info), {});
   const auto file = compressor.compress(row.view(), colours_of(info));
@@ -119,7 +119,7 @@ class JpegWriter final : public ImageWriter {
     if (band_rows % block_rows != 0 && band_rows < info.height) {
       throw Error("the bands of a JPEG file must hold whole blocks");
     }
-    file_.write(header_of(info));
+    file_.write(jpeg_header(info));
   }
 
   void append(std::span<const std::byte> encoded_band) override {
@@ -146,7 +146,7 @@ class JpegWriter final : public ImageWriter {
 
 }  // namespace
 
-const WrittenFormat written_jpeg{"JPEG", SampleType::u8,          JPEG_MAX_DIMENSION,
-                                 encode, open_writer<JpegWriter>, block_rows};
+const WrittenFormat written_jpeg{"JPEG",      SampleType::u8,          JPEG_MAX_DIMENSION,
+                                 encode_jpeg, open_writer<JpegWriter>, block_rows};
 
 }  // namespace starling

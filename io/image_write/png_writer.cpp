@@ -64,7 +64,7 @@ Bytes deflated_piece(std::span<const std::byte> lines) {
   return deflated;
 }
 
-Bytes encode(const ImageInfo& info, View<const std::byte> rows) {
+Bytes encode_png(const ImageInfo& info, View<const std::byte> rows) {
   return encode_pieces(rows, divide_up(piece_bytes, info.row_bytes()), [&](auto piece) {
     const Bytes lines = scanlines_of(info, piece);
     ByteWriter encoded;
@@ -120,6 +120,7 @@ class PngWriter final : public ImageWriter {
 }  // namespace
 
 // The side is the most that libpng, and so nearly every program, reads.
-const WrittenFormat written_png{"PNG", SampleType::u16, 1'000'000, encode, open_writer<PngWriter>};
+const WrittenFormat written_png{"PNG", SampleType::u16, 1'000'000, encode_png,
+                                open_writer<PngWriter>};
 
 }  // namespace starling

@@ -56,7 +56,7 @@ Bytes encode_strip(View<const std::byte> rows) {
   return mask ? std::move(*mask) : deflate<1>(strip);
 }
 
-Bytes encode(const ImageInfo& info, View<const std::byte> rows) {
+Bytes encode_tiff(const ImageInfo& info, View<const std::byte> rows) {
   return encode_pieces(rows, strip_rows(info, rows.rows()), encode_strip);
 }
 
@@ -180,7 +180,7 @@ class TiffWriter final : public ImageWriter {
 
 }  // namespace
 
-const WrittenFormat written_tiff{"TIFF", SampleType::f32, 0xffff'ffff, encode,
+const WrittenFormat written_tiff{"TIFF", SampleType::f32, 0xffff'ffff, encode_tiff,
                                  open_writer<TiffWriter>};
 
 }  // namespace starling

@@ -9,9 +9,9 @@ namespace starling::npu {
 namespace {
 
 constexpr Index graph_version = 1;
-constexpr Index most_bytes = Index{1} << 50;
+constexpr Index most_array_bytes = Index{1} << 50;
 constexpr Index most_block_bytes = Index{1} << 30;
-constexpr Index most_count = Index{1} << 40;
+constexpr Index most_firings = Index{1} << 40;
 constexpr Index most_depth = 1024;
 
 std::optional<Tile> tile_of(const Value& table) {
@@ -24,12 +24,12 @@ std::optional<Tile> tile_of(const Value& table) {
 
 Pattern pattern_of(const Value& table) {
   Pattern pattern;
-  table.read("offset", pattern.offset, 0, most_bytes);
-  table.read("run", pattern.run, 1, most_bytes);
+  table.read("offset", pattern.offset, 0, most_array_bytes);
+  table.read("run", pattern.run, 1, most_array_bytes);
   for (const Value& loop : table.list_at("loops")) {
     if (loop.list().size() != 2) loop.fail("must be a list of [count, stride] pairs");
     pattern.loops.push_back(
-        {loop.list()[0].integer(1, most_bytes), loop.list()[1].integer(0, most_bytes)});
+        {loop.list()[0].integer(1, most_array_bytes), loop.list()[1].integer(0, most_array_bytes)});
   }
   return pattern;
 }
@@ -68,7 +68,7 @@ class GraphReader {
 
   void add_array(const Value& table) {
     table.allowing({"name", "bytes", "cleared"});
-    Array array{table.at("name").text(), table.at("bytes").integer(1, most_bytes)};
+    Array array{table.at("name").text(), table.at("bytes").integer(1, most_array_bytes)};
     table.read("cleared", array.cleared);
     arrays_.emplace(array.name, graph_.add(array));
   }
@@ -118,7 +118,7 @@ class GraphReader {
     for (const Value& end : list) {
       Port& port = ports.emplace_back(Port{fifo_of(end)});
       if (!end.is_table()) continue;
-      end.allowing({"fifo", "hold", "depth"}).read("hold", port.hold, 1, most_count);
+      end.allowing({"fifo", "hold", "depth"}).read("hold", port.hold, 1, most_firings);
       end.read("depth", port.depth, 1, most_depth);
     }
     return ports;
@@ -133,7 +133,7 @@ class GraphReader {
                   .outputs = ports_of(table.list_at("outputs")),
                   .tile = tile_of(table)};
     table.read("cycles", kernel.cycles);
-    table.read("firings", kernel.firings, 1, most_count);
+    table.read("firings", kernel.firings, 1, most_firings);
     for (const Value& value : table.list_at("parameters")) {
       kernel.parameters.push_back(value.real(-1e12, 1e12));
     }

@@ -13,7 +13,7 @@ namespace starling::npu {
 namespace {
 
 constexpr int most_rounds = 60;
-constexpr Index search_effort = 10'000'000;  // tiles visited, after which the last round stands
+constexpr Index routing_effort = 10'000'000;  // tiles visited, after which the last round stands
 constexpr double unreached = std::numeric_limits<double>::infinity();
 constexpr std::array sides{Side::north, Side::south, Side::east, Side::west};
 constexpr std::array side_names{"north", "south", "east", "west"};
@@ -78,7 +78,7 @@ class Router {
     const auto is_over = [&](const Use& use) {
       return resources_[use.resource].used > resources_[use.resource].available;
     };
-    for (int round = 0; round < most_rounds && (round == 0 || effort_ < search_effort); ++round) {
+    for (int round = 0; round < most_rounds && (round == 0 || effort_ < routing_effort); ++round) {
       for (Net& net : nets_) {
         if (round == 0 || std::ranges::any_of(net.uses, is_over)) route(net);
       }

@@ -7,7 +7,7 @@
 namespace starling::npu {
 namespace {
 
-constexpr ArrayId inputs{0};
+constexpr ArrayId job_inputs{0};
 constexpr ArrayId outputs{1};
 constexpr ArrayId commons{2};
 
@@ -99,7 +99,7 @@ class Builder {
     const std::string name = fmt::format("{} {}", what, group);
     const Transport transport = deal_.group_size > 1 ? Transport::packets : Transport::any;
     const Index run = deal_.group_size * bytes;
-    return {.name = (array == inputs ? "read " : "write ") + name,
+    return {.name = (array == job_inputs ? "read " : "write ") + name,
             .array = array,
             .fifo = graph_.add(Fifo{name, bytes, depth_, transport}),
             .patterns = {{group * run, run, {{deal_.rounds, deal_.cores() * bytes}}}},
@@ -107,7 +107,7 @@ class Builder {
   }
 
   void add_group(Index group, const std::optional<Port>& common) {
-    graph_.read(transfer(inputs, "in", group, farm_->input_bytes));
+    graph_.read(transfer(job_inputs, "in", group, farm_->input_bytes));
     graph_.write(transfer(outputs, "out", group, farm_->output_bytes));
     for (Index member = 0; member < deal_.group_size; ++member) {
       const Index core = group * deal_.group_size + member;
@@ -165,13 +165,13 @@ void run_farm(TileArray& array, const Farm& farm, std::span<const std::byte> com
   const auto blocks = [&](ArrayId id, Index bytes) {
     return Grid<std::byte>(mapping->graph.arrays[static_cast<int>(id)].bytes / bytes, bytes);
   };
-  Grid<std::byte> in = blocks(inputs, farm.input_bytes);
+  Grid<std::byte> in = blocks(job_inputs, farm.input_bytes);
   Grid<std::byte> out = blocks(outputs, farm.output_bytes);
   for (Index job = 0; job < in.rows(); ++job) {
     std::ranges::fill(in.view().row(job), std::byte{0});
     if (job < farm.jobs) pack(job, in.view().row(job));
   }
-  launch.inputs[inputs] = in.values();
+  launch.inputs[job_inputs] = in.values();
   launch.outputs[outputs] = out.values();
   if (farm.common_bytes > 0) launch.inputs[commons] = common;
   array.run(mapping, launch);

@@ -64,7 +64,7 @@ void pull(const Shares& shares, const Farm::Step& step) {
   });
 }
 
-Farm farm_of(const Chip& chip, const VectorUnit& unit, const Shares& shares) {
+Farm gravity_farm(const Chip& chip, const VectorUnit& unit, const Shares& shares) {
   const double pair_cycles = operations_a_pair / unit.float_rate +
                              constant_within(chip, "gravity.inverse_root_cycles", 0, 0, 1e6);
   const auto cycles = [=](Index job, Index step) {
@@ -100,7 +100,7 @@ void run_on(TileArray& array, const Accelerations<float>& operation) {
   if (operation.targets.empty() || operation.sources.empty()) return;
   const VectorUnit unit = VectorUnit::find(array.chip()).value();
   const Shares shares = shares_of(unit, operation);
-  const Farm farm = farm_of(array.chip(), unit, shares);
+  const Farm farm = gravity_farm(array.chip(), unit, shares);
 
   Grid<float> sources(farm.steps, farm.common_bytes / float_bytes, 0);
   for (Index step = 0; step < farm.steps; ++step) {

@@ -16,16 +16,18 @@ if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=address)
 endif()
 
 # Only the parsers report their paths, as the kernels would become very slow.
-foreach(folder_and_files IN ITEMS "io;*" "deploy;launch/hosts/*" "npu;files/*;chip;graph;mapper/*"
-                                  "gles;kernel_source" "cluster;checkpoint_file" "app;options"
-                                  "apps;filter/kernel;nbody/body_file")
-  list(POP_FRONT folder_and_files library)
+set(coverage -fsanitize-coverage=trace-pc)
+foreach(library IN ITEMS app deploy io)
+  target_compile_options(starling_${library} PRIVATE ${coverage})
+endforeach()
+foreach(library_and_files IN ITEMS "npu;files/*;chip;graph" "gles;kernel_source"
+                                   "cluster;checkpoint_file" "apps;filter/kernel;nbody/body_file")
+  list(POP_FRONT library_and_files library)
   get_target_property(folder starling_${library} SOURCE_DIR)
-  list(TRANSFORM folder_and_files REPLACE ".+" "${folder}/\\0.cpp")
-  file(GLOB_RECURSE sources ${folder_and_files})
-  list(FILTER sources EXCLUDE REGEX "/io/(animation|plot|image_write|video/(opencv|ffmpeg))")
+  list(TRANSFORM library_and_files REPLACE ".+" "${folder}/\\0.cpp")
+  file(GLOB sources ${library_and_files})
   set_source_files_properties(${sources} TARGET_DIRECTORY starling_${library}
-                              PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=trace-pc)
+                              PROPERTIES COMPILE_OPTIONS ${coverage})
 endforeach()
 target_link_libraries(starling_core PUBLIC $<BUILD_INTERFACE:fuzz_coverage>)
 

@@ -154,7 +154,7 @@ std::vector<int> expected_native(const Tiff& tiff, Region region) {
 std::vector<int> read_native(Raster& raster, const ImageInfo& info, Region region) {
   const auto read_as = [&]<class Sample>(Sample) {
     Grid<Sample> samples(region.rows.size(), region.columns.size() * info.channels);
-    raster.read(region, PixelForm::native, writable_bytes_of(samples.view()));
+    raster.read(region, PixelForm::native, as_bytes(samples.view()));
     return std::vector<int>(samples.values().begin(), samples.values().end());
   };
   return info.type == SampleType::u8 ? read_as(std::uint8_t{}) : read_as(std::uint16_t{});
@@ -256,8 +256,7 @@ TEST_F(ImageReading, LightIsTheWeightedSumAndBlankWhereTransparent) {
   tiff.write(path);
   ImageReader reader({path});
   Grid<float> light(1, 2);
-  reader.raster(PixelForm::light)
-      .read({{0, 2}, {0, 1}}, PixelForm::light, writable_bytes_of(light.view()));
+  reader.raster(PixelForm::light).read({{0, 2}, {0, 1}}, PixelForm::light, as_bytes(light.view()));
   EXPECT_NEAR(light(0, 0), 0.299 * 1000 + 0.587 * 20000 + 0.114 * 300, 1);
   EXPECT_TRUE(std::isnan(light(0, 1)));
   EXPECT_EQ(reader.info().saturation, 65535);

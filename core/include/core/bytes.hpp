@@ -15,6 +15,15 @@ namespace starling {
 static_assert(std::endian::native == std::endian::little,
               "messages and checkpoints hold values as they lie in memory");
 
+/// The same rows as bytes, which may be written if the values may.
+template <class T>
+auto as_bytes(View<T> view) {
+  using Byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
+  constexpr Index size = sizeof(T);
+  return View<Byte>(reinterpret_cast<Byte*>(view.data()), view.rows(), view.columns() * size,
+                    view.stride() * size);
+}
+
 /// Lays values end to end for a message or a checkpoint. Only fixed-width types read back the same
 /// on a PC and on a board.
 class ByteWriter {

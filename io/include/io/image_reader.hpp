@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "core/bytes.hpp"
 #include "io/image_info.hpp"
 #include "io/raster.hpp"
 
@@ -41,13 +42,5 @@ class ImageReader {
 
 /// The whole of a small image as `PixelForm::grey8`.
 Grid<std::uint8_t> read_grey8(const std::string& path);
-
-/// The samples of a view as bytes, for a Raster to fill.
-template <class Sample>
-View<std::byte> writable_bytes_of(View<Sample> view) {
-  constexpr Index size = sizeof(Sample);
-  return {reinterpret_cast<std::byte*>(view.data()), view.rows(), view.columns() * size,
-          view.stride() * size};
-}
 
 }  // namespace starling

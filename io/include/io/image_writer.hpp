@@ -37,12 +37,4 @@ class ImageWriter {
 /// Throws what `ImageWriter::open` would throw for this path and image, and writes nothing.
 void require_writable_image(const std::string& path, const ImageInfo& info);
 
-/// The same pixels, as `encode_band` takes them.
-template <class Sample>
-View<const std::byte> bytes_of(View<Sample> samples) {
-  constexpr Index size = sizeof(Sample);
-  return {reinterpret_cast<const std::byte*>(samples.data()), samples.rows(),
-          samples.columns() * size, samples.stride() * size};
-}
-
 }  // namespace starling
