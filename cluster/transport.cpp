@@ -60,17 +60,17 @@ void Transport::wait(Requests& requests) {
   wait_for_others(requests);
 }
 
-std::optional<int> Transport::next_sender(Channel channel) {
+std::optional<int> Transport::next_sender(Channel channel, std::optional<int> only) {
   const auto turn = enter();
-  return probe(channel);
+  return probe(channel, only.value_or(MPI_ANY_SOURCE));
 }
 
-std::optional<int> Transport::probe(Channel channel) {
+std::optional<int> Transport::probe(Channel channel, int from) {
   int waiting = 0;
   MPI_Status status;
   // One probe may only fetch the message, which the next then finds.
   for (int tries = 0; tries < 2 && waiting == 0; ++tries) {
-    MPI_Iprobe(MPI_ANY_SOURCE, static_cast<int>(channel), MPI_COMM_WORLD, &waiting, &status);
+    MPI_Iprobe(from, static_cast<int>(channel), MPI_COMM_WORLD, &waiting, &status);
   }
   return waiting != 0 ? std::optional(status.MPI_SOURCE) : std::nullopt;
 }

@@ -48,8 +48,8 @@ class Transport {
   void start_receive(std::span<std::byte> bytes, int from, Channel channel, Requests& requests);
   bool finished(Requests& requests);
   void wait(Requests& requests);
-  /// A rank whose message on `channel` is waiting to be received.
-  std::optional<int> next_sender(Channel channel);
+  /// A rank whose message on `channel` is waiting to be received, of all ranks or of one.
+  std::optional<int> next_sender(Channel channel, std::optional<int> only = {});
 
   void overlap(const std::function<void()>& communicate, const std::function<void()>& compute);
 
@@ -75,7 +75,7 @@ class Transport {
   /// Takes this thread's turn with MPI, or throws JobStopped: a stopped job never enters it again.
   Turn enter();
   void wait_for_others(Requests& requests);
-  static std::optional<int> probe(Channel channel);
+  static std::optional<int> probe(Channel channel, int from = MPI_ANY_SOURCE);
 
   [[noreturn]] void stop(const Failure& failure);
   void announce(const Failure& failure);

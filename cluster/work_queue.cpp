@@ -63,7 +63,9 @@ class Post {
     transport_.start_send(leaving.bytes, to, channel, leaving.requests);
   }
 
-  std::optional<int> next_sender(Channel channel) { return transport_.next_sender(channel); }
+  std::optional<int> next_sender(Channel channel, std::optional<int> only = {}) {
+    return transport_.next_sender(channel, only);
+  }
 
   Parcel receive(int from, Channel channel) {
     const PhaseScope phase(Phase::communicate);
@@ -133,8 +135,9 @@ class Dealer {
 
   /// The next task and its rank, if a rank has room for one. The least busy rank comes first.
   /// Rank 0 needs no link, so it is served even while nothing more may be sent.
-  std::optional<std::pair<Task, int>> deal(Index collected, bool may_send) {
-    const bool may_start_run = dealt_ < queue_.items && dealt_ < collected + window_;
+  std::optional<std::pair<Task, int>> deal(Index collected, bool may_send, bool may_hold_more) {
+    const bool may_start_run =
+        may_hold_more && dealt_ < queue_.items && dealt_ < collected + window_;
     const auto load = [&](const Hand& hand) {
       return may_start_run || !hand.run.empty() ? hand.tasks : tasks_per_rank;
     };
@@ -146,12 +149,16 @@ class Dealer {
       continues = dealt_ > 0 && hand->run.end == dealt_;
       hand->run = {dealt_, dealt_ + std::clamp<Index>(fair, 1, queue_.longest_run)};
       dealt_ = hand->run.end;
+      runs_.emplace(dealt_, static_cast<int>(hand - hands_.begin()));
     }
     ++hand->tasks;
     return std::pair{Task{hand->run.begin++, continues}, static_cast<int>(hand - hands_.begin())};
   }
 
   void note_result(int rank) { --hands_[rank].tasks; }
+  void note_collected(Index items) { runs_.erase(items); }
+  /// The rank of the oldest item that is not collected, if its run has started.
+  int awaited() const { return runs_.begin()->second; }
 
  private:
   struct Hand {
@@ -162,6 +169,7 @@ class Dealer {
   const WorkQueue& queue_;
   Index window_;
   std::vector<Hand> hands_;
+  std::map<Index, int> runs_;  // the rank of each, by its end
   Index dealt_ = 0;
 };
 
@@ -177,22 +185,29 @@ void collect(const WorkQueue& queue, Index item, Bytes result) {
 
 void lead(const WorkQueue& queue, int ranks, Desk& desk, Post& post) {
   Dealer dealer(queue, ranks);
-  std::map<Index, Bytes> early_results;
+  std::map<Index, Bytes> results;
+  Index held = 0;
+  // A rank that waits for a new task comes before the collecting of results.
   for (Index collected = 0; collected < queue.items;) {
-    while (const auto dealt = dealer.deal(collected, post.has_room())) {
+    const bool is_full = held > queue.waiting_bytes;
+    while (const auto dealt = dealer.deal(collected, post.has_room(), !is_full)) {
       const auto [task, rank] = *dealt;
       Parcel parcel{task, pack(queue, task, rank)};
       rank == 0 ? desk.put_task(std::move(parcel))
                 : post.send(std::move(parcel), rank, Channel::task);
     }
-    const std::optional<int> sender = post.next_sender(Channel::result);
-    if (auto result = sender ? post.receive(*sender, Channel::result)
-                             : desk.take_result(post.progress() > 0)) {
+    const std::optional<int> sender =
+        post.next_sender(Channel::result, is_full ? std::optional(dealer.awaited()) : std::nullopt);
+    if ((!sender || is_full) && results.contains(collected)) {
+      Bytes next = std::move(results.extract(collected).mapped());
+      held -= std::ssize(next);
+      collect(queue, collected++, std::move(next));
+      dealer.note_collected(collected);
+    } else if (auto result = sender ? post.receive(*sender, Channel::result)
+                                    : desk.take_result(post.progress() > 0)) {
       dealer.note_result(sender.value_or(0));
-      early_results.emplace(result->task.item, std::move(result->bytes));
-    }
-    while (auto next = early_results.extract(collected)) {
-      collect(queue, collected++, std::move(next.mapped()));
+      held += std::ssize(result->bytes);
+      results.emplace(result->task.item, std::move(result->bytes));
     }
   }
   for (int rank = 1; rank < ranks; ++rank) post.send({{no_more_work}, {}}, rank, Channel::task);
@@ -223,8 +238,10 @@ void share_work(const World& world, const WorkQueue& queue) {
   if (world.size() != transport.size() || world.rank() != transport.rank()) {
     throw Error("work is shared among all the ranks of a job, not a subset");
   }
-  if (queue.longest_run < 1 || !queue.work || (world.is_root() && !queue.collect)) {
-    throw Error("a work queue needs `work`, `collect` and a longest run of 1 or more");
+  if (queue.longest_run < 1 || queue.waiting_bytes < 0 || !queue.work ||
+      (world.is_root() && !queue.collect)) {
+    throw Error(
+        "a work queue needs `work`, `collect`, and a longest run and waiting bytes in range");
   }
   if (world.size() == 1) return work_alone(queue);
 

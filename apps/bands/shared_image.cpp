@@ -13,15 +13,11 @@
 namespace starling {
 namespace {
 
-/// About the most that rank 0 holds of results that wait for an earlier one.
-constexpr Index waiting_result_bytes = Index{48} << 20;
-constexpr Index longest_run = 16;
-
 /// Runs as long as rank 0 can hold the results of, as each new run reads a halo over again.
 void size_runs(WorkQueue& queue, Index result_bytes, int ranks) {
-  const Index results = waiting_result_bytes / std::max<Index>(result_bytes, 1);
+  constexpr Index longest_run = 16;
+  const Index results = queue.waiting_bytes / std::max<Index>(result_bytes, 1);
   queue.longest_run = std::clamp<Index>(results / (2 * ranks), 1, longest_run);
-  queue.window = std::clamp<Index>(results, ranks + 1, 3 * longest_run * ranks);
 }
 
 void require_room(const BandWindow& window, const std::string& path, int sharers) {

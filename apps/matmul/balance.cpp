@@ -70,7 +70,8 @@ std::optional<Plan> rebalanced(const Plan& plan, const Outlook& outlook) {
       tried.row_shares.clear();
       tried.column_shares.clear();
       for (const auto axis : axes) cut(tried, axis, outlook.speeds, boldness);
-      const double seconds = seconds_left(tried) + seconds_to_move(plan, tried, outlook);
+      // The speeds may not last, so a move has to pay for itself twice.
+      const double seconds = seconds_left(tried) + 2 * seconds_to_move(plan, tried, outlook);
       if (seconds < least && tried.bytes_per_rank() + in_transit <= outlook.memory) {
         least = seconds;
         best = tried;

@@ -47,7 +47,7 @@ double Repeats<T>::run() {
   job_.progress.start("multiplying", all_terms, terms_done());
   saves_.checkpoint().begin(plan_.shape.m * plan_.shape.n * plan_.element_bytes * plan_.layers);
   crew_.barrier();
-  Balancer balancer(crew_, !settings_.even_shares && can_be_uneven(plan_));
+  Balancer balancer(crew_, !settings_.even_shares && can_be_uneven(plan_), Balancer::Moves::costly);
   const typename Multiplication<T>::Hooks hooks{
       .restore = [&](int part) { saves_.restore(part % plan_.layers, product_.sum_of(part)); },
       .pause = [&](Index all, Index own) { after_step(balancer, all, own); }};

@@ -123,7 +123,6 @@ class SkyApp final : public App {
     const Exposure exposure(scene_, info);
     Grid<std::byte> pixels;
     WorkQueue bands{.items = divide_up(info.height, band_rows)};
-    bands.window = std::min<Index>(3 * job.world.size(), 24);
     bands.work = [&](Task task, const Bytes& /*nothing*/) {
       const Range rows =
           Range{0, band_rows}.shifted(task.item * band_rows).within({0, info.height});

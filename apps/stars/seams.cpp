@@ -1,5 +1,7 @@
 #include "stars/seams.hpp"
 
+#include <ranges>
+
 namespace starling::stars {
 namespace {
 
@@ -64,12 +66,12 @@ std::vector<Star> Stitcher::finish() {
 }
 
 std::vector<Star> Stitcher::release(double above) {
-  std::vector<Star> stars;
-  for (const Sighting& sighting : pending_) {
-    if (sighting.star.y >= above) break;
-    stars.push_back(sighting.star);
-  }
-  pending_.erase(pending_.begin(), pending_.begin() + std::ssize(stars));
+  const auto end = std::ranges::partition_point(
+      pending_, [&](const Sighting& sighting) { return sighting.star.y < above; });
+  const auto released =
+      std::ranges::subrange(pending_.begin(), end) | std::views::transform(&Sighting::star);
+  std::vector<Star> stars(released.begin(), released.end());
+  pending_.erase(pending_.begin(), end);
   return stars;
 }
 

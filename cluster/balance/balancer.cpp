@@ -20,9 +20,10 @@ double seconds_computing() {
 
 }  // namespace
 
-Balancer::Balancer(World world, bool enabled)
+Balancer::Balancer(World world, bool enabled, Moves moves)
     : world_(std::move(world)),
       enabled_(enabled && world_.size() > 1),
+      moves_(moves),
       window_(first_window),
       memory_(world_.size()) {
   restart();
@@ -48,7 +49,11 @@ std::optional<std::vector<double>> Balancer::after_step(double work) {
   next_ask_ = static_cast<Index>(std::ceil(steps * std::min(window_ / elapsed, 8.0)));
   if (!is_full) return std::nullopt;
   restart();
-  return speeds(readings);
+  auto found = moves_ == Moves::cheap ? speeds(readings) : lasting_speeds(readings);
+  if (!found) return std::nullopt;
+  const double fastest = std::max(std::ranges::max(*found), 1e-9);
+  for (double& speed : *found) speed = std::max(speed, fastest / widest_ratio);
+  return found;
 }
 
 std::vector<double> Balancer::speeds(std::span<const Reading> readings) {
@@ -58,9 +63,18 @@ std::vector<double> Balancer::speeds(std::span<const Reading> readings) {
     sum = {sum.work / 2 + readings[rank].work, sum.computing / 2 + readings[rank].computing};
     speeds.push_back(sum.work / std::max(sum.computing, 1e-9));
   }
-  const double fastest = std::max(std::ranges::max(speeds), 1e-9);
-  for (double& speed : speeds) speed = std::max(speed, fastest / widest_ratio);
   return speeds;
+}
+
+std::optional<std::vector<double>> Balancer::lasting_speeds(std::span<const Reading> readings) {
+  const auto speed = [](const Reading& of) { return of.work / std::max(of.computing, 1e-9); };
+  const bool is_first = memory_.front().elapsed == 0;
+  std::vector<double> speeds;
+  for (std::size_t rank = 0; rank < readings.size(); ++rank) {
+    const Reading before = std::exchange(memory_[rank], readings[rank]);
+    speeds.push_back(std::max(speed(before), speed(readings[rank])));
+  }
+  return is_first ? std::nullopt : std::optional(speeds);
 }
 
 Partition in_proportion(Index total, std::span<const double> weights) {

@@ -56,7 +56,8 @@ TEST(WorkQueue, WorksOnEachItemOnceAndCollectsInOrder) {
   for_all(15, [](Random& random) {
     WorkQueue queue{.items = between(random, 0, random.below(3) == 0 ? 3 : 40),
                     .longest_run = between(random, 1, 5),
-                    .window = between(random, 0, 4)};
+                    .window = between(random, 0, 4),
+                    .waiting_bytes = random.below(2) * random.below(100000)};
     std::vector<int> packed_for(queue.items, -1);
     std::vector<Index> mine;
     Index collected = 0;
@@ -120,6 +121,25 @@ TEST(WorkQueue, LeavesTheWorkOfAStalledRankToTheOthers) {
     share_work(world(), queue);
     EXPECT_LE(done, world().rank() == stalled ? 2 : items);
   }
+}
+
+TEST(WorkQueue, StopsDealingWhileTooManyBytesWaitForAStalledRank) {
+  if (world().size() == 1) GTEST_SKIP() << "needs a second rank";
+  Index packed = 0;
+  share_work(world(), {.items = 200,
+                       .window = 200,
+                       .waiting_bytes = 3000,
+                       .pack = [&](Task, int) { return ++packed, Bytes{}; },
+                       .work =
+                           [](Task task, const Bytes&) {
+                             if (task.item == 1) usleep(100'000);
+                             return Bytes(1000);
+                           },
+                       .collect =
+                           [&](Index item, const Bytes&) {
+                             // Two in each rank's hand, and three on rank 0.
+                             EXPECT_LE(packed - item, 2 * world().size() + 3);
+                           }});
 }
 
 TEST(WorkQueue, RefusesAnIncompleteQueueAndASubset) {

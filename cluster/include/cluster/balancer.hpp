@@ -12,8 +12,11 @@ namespace starling {
 /// A rank's time is that of its compute phase: waiting for a slower rank does not count.
 class Balancer {
  public:
+  /// Where a move of work is costly, a rank counts as slow only after two readings that say so.
+  enum class Moves { cheap, costly };
+
   /// Make it just before the first step. It does nothing on one rank, or if not `enabled`.
-  Balancer(World world, bool enabled);
+  Balancer(World world, bool enabled, Moves moves = Moves::cheap);
 
   /// Collective, after each step, with the work that this rank did in it. A few times a second it
   /// gives every rank the same speeds, in work a second. Most calls send nothing.
@@ -27,10 +30,12 @@ class Balancer {
   };
 
   std::vector<double> speeds(std::span<const Reading> readings);
+  std::optional<std::vector<double>> lasting_speeds(std::span<const Reading> readings);
   void restart();
 
   World world_;
   bool enabled_;
+  Moves moves_;
   double window_;
   Reading start_;
   double work_ = 0;

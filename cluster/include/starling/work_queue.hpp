@@ -20,9 +20,12 @@ struct WorkQueue {
   /// The most consecutive items that one rank is given. Runs shorten as the work runs out. With 1,
   /// the items are packed in order.
   Index longest_run = 1;
-  /// The most items between the oldest one not yet collected and the start of a new run, which
-  /// bounds the results that rank 0 holds. 0 allows three runs for each rank.
+  /// The most items between the oldest one not yet collected and the start of a new run. 0 allows
+  /// three runs for each rank.
   Index window = 0;
+  /// While rank 0 holds more than this of results that wait for an earlier one, no run starts and
+  /// the other ranks keep theirs.
+  Index waiting_bytes = Index{48} << 20;
 
   /// On rank 0: the bytes that `rank` needs for the task. May be left empty.
   std::function<Bytes(Task task, int rank)> pack;
