@@ -189,16 +189,40 @@ TEST(FourierConvolution, SumsAreExact) {
   EXPECT_EQ(std::ranges::count(halved, 126), 260 * 260);
 }
 
-TEST(FourierConvolution, LeavesWeightsThatItCannotHoldToTheDirectSum) {
+// Many equal weights and one that balances them, which a sum in single precision gets badly wrong.
+TEST(FourierConvolution, AKernelThatSumsToOneLeavesAFlatImageAsItIs) {
+  for (const Index side : {9, 25, 45, 101, 201}) {
+    for (const float small : {-0x1.554p-2F, -0x1.554p-12F}) {
+      Grid<float> kernel(side, side, small);
+      kernel(side / 2, side / 2) = 0;
+      const double others = std::reduce(kernel.values().begin(), kernel.values().end(), 0.0);
+      kernel(side / 2, side / 2) = static_cast<float>(1 - others);
+      const double gain = others + kernel(side / 2, side / 2);
+      const Grid<std::uint16_t> image(side + 2, side + 20, 40001);
+      const auto result = output_of<std::uint16_t>(*make_cpu_device(), 3, 21, [&](auto out) {
+        return Convolution<std::uint16_t>{image.view(), out, 1, kernel.view(), 1};
+      });
+      for (const int value : result) ASSERT_NEAR(value, 40001 * gain, 1) << side << " " << small;
+    }
+  }
+}
+
+TEST(FourierConvolution, KeepsFaintWeightsBesideToweringOnes) {
   Random random(5);
   auto kernel = random_grid<float>(random, 31, 31, 0, 0.001);
-  const auto planned = [&] {
-    return FourierPlan::of(kernel.view(), 1, {kernel.view(), 1, 255}, 1).has_value();
+  kernel(3, 4) = 1e9;
+  kernel(4, 4) = -1e9;
+  Grid<std::uint8_t> stripes(40, 400);
+  for (Index x = 0; x < stripes.columns(); ++x) {
+    const auto level = static_cast<std::uint8_t>(random.below(256));
+    for (Index y = 0; y < stripes.rows(); ++y) stripes(y, x) = level;
+  }
+  const auto operation = [&](View<std::uint8_t> out) {
+    return Convolution<std::uint8_t>{stripes.view(), out, 1, kernel.view(), 1};
   };
-  EXPECT_TRUE(planned());
-  kernel(3, 4) = 1e6;
-  kernel(3, 5) = -1e6;
-  EXPECT_FALSE(planned());
+  const auto actual = output_of<std::uint8_t>(*make_cpu_device(), 10, 370, operation);
+  const auto expected = output_of<std::uint8_t>(*make_naive_device(), 10, 370, operation);
+  for (std::size_t i = 0; i < actual.size(); ++i) ASSERT_NEAR(actual[i], expected[i], 1);
 }
 
 TEST(ConvolutionPlan, SeparatesAProductAndNothingElse) {

@@ -16,7 +16,8 @@ namespace starling {
 /// OpenCV's `filter2D` on every channel: the kernel is laid over the image as written, not flipped.
 /// The sum is multiplied by `1 / divisor` in single precision. Whole-number samples are then
 /// rounded, ties to even, and clipped. With whole weights the sum is exact as long as their
-/// magnitudes times the largest sample stay below 2^24.
+/// magnitudes times the largest sample stay below 2^24. The CPU keeps whole-number samples within a
+/// level of the exact result for any kernel.
 template <class Sample>
 struct Convolution {
   static constexpr std::string_view name = "convolution";
