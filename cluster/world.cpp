@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <optional>
 
 #include "cluster/timeline.hpp"
 #include "transport.hpp"
@@ -41,6 +42,13 @@ Relay relay_at(int place, int ranks, Index bytes) {
 template <class T>
 std::span<T> slice(std::span<T> values, Range range) {
   return values.subspan(narrow<std::size_t>(range.begin), narrow<std::size_t>(range.size()));
+}
+
+/// The start of a long message travels by itself. Until it is there, the receiver is waiting for
+/// the sender and not for the link.
+std::size_t head_of(std::span<const std::byte> message) {
+  constexpr std::size_t longest_in_one = 8 << 10;
+  return message.size() <= longest_in_one ? message.size() : 64;
 }
 
 void require_rank(int rank, int ranks) {
@@ -85,22 +93,29 @@ void World::require_shares(const Partition& shares) const {
 
 void World::transfer(const std::vector<Outgoing>& outgoing,
                      const std::vector<Incoming>& incoming) const {
-  const PhaseScope phase(Phase::communicate);
+  std::optional<PhaseScope> phase(Phase::communicate);
   for (const auto& message : outgoing) require_rank(message.to, size());
   for (const auto& message : incoming) require_rank(message.from, size());
 
-  Transport::Requests requests;
+  Transport::Requests heads;
+  Transport::Requests rest;
   for (const auto& [bytes, from] : incoming) {
-    transport_->start_receive(bytes, members_[from], Channel::world, requests);
+    transport_->start_receive(bytes.first(head_of(bytes)), members_[from], Channel::world, heads);
+    transport_->start_receive(bytes.subspan(head_of(bytes)), members_[from], Channel::world, rest);
   }
   for (const auto& [bytes, to] : outgoing) {
-    transport_->start_send(bytes, members_[to], Channel::world, requests);
+    transport_->start_send(bytes.first(head_of(bytes)), members_[to], Channel::world, rest);
+    transport_->start_send(bytes.subspan(head_of(bytes)), members_[to], Channel::world, rest);
   }
-  transport_->wait(requests);
+  if (!heads.empty()) {
+    phase.emplace(Phase::wait);
+    transport_->wait(heads);
+    phase.emplace(Phase::communicate);
+  }
+  transport_->wait(rest);
 }
 
 Index World::receive_count(int from) const {
-  const PhaseScope phase(Phase::wait);
   Index count = 0;
   transfer({}, {{std::as_writable_bytes(std::span(&count, 1)), from}});
   return count;

@@ -172,6 +172,19 @@ TEST(Timeline, BooksTimeToTheOutermostScope) {
   EXPECT_EQ(phase_seconds()[static_cast<int>(Phase::write)], 0);
 }
 
+TEST(Timeline, BooksALateSenderAsWaitingWhateverTheMessagesLength) {
+  for (const std::size_t length : {1, 100'000}) {
+    std::vector<float> values(length);
+    start_timeline();
+    world().barrier();
+    const PhaseSeconds before = phase_seconds();
+    if (world().is_root()) usleep(10'000);
+    world().broadcast(std::span(values));
+    const auto wait = static_cast<int>(Phase::wait);
+    EXPECT_EQ(phase_seconds()[wait] > before[wait], !world().is_root());
+  }
+}
+
 TEST(Balance, SharesFollowTheWeightsAndLeaveNoRankIdle) {
   for_all(200, [](Random& random) {
     std::vector<double> weights(between(random, 1, 9));
