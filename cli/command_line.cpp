@@ -41,7 +41,12 @@ std::vector<po::option> split_into_options(const std::vector<std::string>& words
     return po::command_line_parser(words).options(known).style(style).run().options;
   } catch (const po::unknown_option& error) {
     const std::string typed = error.get_option_name().substr(0, error.get_option_name().find('='));
-    throw InputError(fmt::format("unknown option {}; {}", typed, hint_for(typed, labels, command)));
+    std::string hint = hint_for(typed, labels, command);
+    if (!words.front().starts_with('-') &&
+        std::ranges::count(options.all(), Kind::remaining_arguments, &Option::kind) > 0) {
+      hint = fmt::format("if it is an option of {0}, put -- before {0}", words.front());
+    }
+    throw InputError(fmt::format("unknown option {}; {}", typed, hint));
   } catch (const po::invalid_command_line_syntax& error) {
     const bool extra = error.kind() == po::invalid_syntax::extra_parameter;
     throw InputError(error.get_option_name() + (extra ? " takes no value" : " needs a value"));

@@ -76,11 +76,16 @@ std::string completion_case(App& command) {
     }
   });
   if (!free_values.empty()) values += fmt::format("        {}) ;;\n", fmt::join(free_values, "|"));
+  // An argument's choices are offered until one of them has been typed.
+  const std::string choose =
+      words.empty() ? ""
+                    : fmt::format(" elif [[ ! $typed =~ \\ ({})\\  ]]; then words='{}';",
+                                  fmt::join(words, "|"), fmt::join(words, " "));
   return fmt::format(
       "    '{} '*)\n      case $previous in\n{}"
-      "        *) if [[ $current == -* ]]; then words='{}'; else words='{}'; fi ;;\n"
+      "        *) if [[ $current == -* ]]; then words='{}';{} fi ;;\n"
       "      esac ;;\n",
-      command.describe().name, values, fmt::join(labels, " "), fmt::join(words, " "));
+      command.describe().name, values, fmt::join(labels, " "), choose);
 }
 
 }  // namespace
@@ -126,7 +131,8 @@ _{0}() {{
   for ((i = 1; i < COMP_CWORD; ++i)); do
     [[ ${{COMP_WORDS[i]}} == -- ]] && first=$((i + 1))
   done
-  case "${{COMP_WORDS[*]:first:COMP_CWORD-first}} " in
+  local typed="${{COMP_WORDS[*]:first:COMP_CWORD-first}} "
+  case $typed in
 {1}    ' ') words='{2}--help --version' ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

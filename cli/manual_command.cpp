@@ -15,7 +15,7 @@ class Manual final : public App {
   }
 
   void declare(Options& options) override {
-    options.add_argument("FORM", form_, "Which of the two").one_of({"man", "bash"});
+    options.add_optional_argument("FORM", form_, "Which of the two").one_of({"man", "bash"});
   }
 
   void run(Job& job) override {
@@ -27,7 +27,7 @@ class Manual final : public App {
 
  private:
   const Commands& commands_;
-  std::string form_;
+  std::string form_ = "man";
 };
 
 }  // namespace

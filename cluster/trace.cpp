@@ -7,6 +7,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "cluster/session.hpp"
 #include "cluster/timeline.hpp"
 
 namespace starling {
@@ -48,7 +49,8 @@ std::string events_of(const std::vector<Track>& tracks, int rank) {
     text += fmt::format(R"({{"ph":"M","pid":{},"tid":{},"name":"{}","args":{{"name":{}}}}})",
                         process, thread, kind, quoted(name));
   };
-  describe(process, "process_name", fmt::format("rank {}", rank));
+  describe(process, "process_name",
+           fmt::format("rank {}{}", rank, simulated_slowdown() ? " (simulated)" : ""));
   for (int thread = process; const Track& track : tracks) {
     text += ",\n";
     describe(thread, "thread_name", track.name);

@@ -37,4 +37,5 @@ install(FILES ${PROJECT_BINARY_DIR}/StarlingConfig.cmake
               ${PROJECT_BINARY_DIR}/StarlingConfigVersion.cmake DESTINATION ${package_folder})
 
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/starling RENAME copyright)
-install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/starling)
+install(DIRECTORY docs/ examples DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/starling
+        REGEX "/examples/CMakeLists.txt$" EXCLUDE)

@@ -101,10 +101,11 @@ def measure(runner: Runner, points: list[Point], options: Namespace) -> Results:
     """Leaves results.json and results.csv with what was measured, even when interrupted."""
     if not any(map(runner.runs_left, points)):
         runner.journal.forget_failures()
-    done = sum(not runner.runs_left(point) for point in points)
+    own = [point for point in points if not point.is_peer]
+    done = sum(not runner.runs_left(point) for point in own)
     if done and not options.quiet:
         print(
-            f"{done} of {counted(len(points), 'point')} are in {options.out} already; "
+            f"{done} of {counted(len(own), 'point')} are in {options.out} already; "
             "--fresh measures them again",
             file=sys.stderr,
         )

@@ -34,10 +34,18 @@ def noted(row: Row) -> str:
 
 
 def best_scaling(rows: list[Row]) -> Row | None:
-    """The greatest speed-up past a curve's start. Points with enough cores come first."""
+    """The greatest speed-up past a curve's start. Points with enough cores come first, and
+    of those the ones that need no other label."""
     curves = grouped((r for r in rows if r.times and not r.is_peer), lambda row: row.curve).values()
     grown = [row for curve in curves for row in curve if row.x > min(each.x for each in curve)]
-    return max(grown, key=lambda row: (CROWDED not in row.labels, row.speedup)) if grown else None
+    if not grown:
+        return None
+    return max(grown, key=lambda row: (CROWDED not in row.labels, -len(row.labels), row.speedup))
+
+
+def growth(best: Row, rows: list[Row]) -> str:
+    start = min(row.x for row in rows if row.curve == best.curve)
+    return f"on {counted(best.x, axis_noun(best))} against {start}"
 
 
 def fastest(rows: list[Row]) -> Row:
@@ -56,9 +64,8 @@ def headline(rows: list[Row]) -> str:
         return (
             f"{speed}, {figure(best.rate or 0)} {best.unit}/s, {curve_name(best, own)}{noted(best)}"
         )
-    noun, start = axis_noun(best), min(row.x for row in own if row.curve == best.curve)
     return (
-        f"{best.speedup:.2f}× on {counted(best.x, noun)} against {start}, "
+        f"{best.speedup:.2f}× {growth(best, own)}, "
         f"{best.efficiency:.0%} efficient; {curve_name(best, own)}{noted(best)}"
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.sweep import charts, sections
-from bench.sweep.findings import axis_noun, best_scaling, curve_name, fastest
+from bench.sweep.findings import best_scaling, curve_name, fastest, growth
 from bench.sweep.labels import CROWDED, MEANINGS
 from bench.sweep.markup import Html, definitions, picture, table, tag
 from bench.sweep.results import BOARDS, Results, Row, grouped
@@ -19,7 +19,7 @@ TERMS = {
     "Speed-up": "The work done in a second, over that at the first point of the same curve.",
     "Efficiency": "The speed-up, over the factor by which the ranks or threads grew. "
     "At 100%, nothing is lost to sharing out the work.",
-    "Waiting": "A rank is idle until another is ready. Communicating is the sending itself.",
+    "Waiting": "A rank is idle until a message starts to arrive. Communicating is the rest of it.",
 }
 
 
@@ -66,7 +66,7 @@ def card(number: int, rows: list[Row]) -> Html:
     own = [row for row in rows if row.times and not row.is_peer]
     if best := best_scaling(rows):
         large = f"{best.speedup:.2f}×"
-        small = f"speed-up on {counted(best.x, axis_noun(best))}\n{best.efficiency:.0%} efficient"
+        small = f"best speed-up, {growth(best, own)}\n{best.efficiency:.0%} efficient"
     elif own:
         best = fastest(own)
         large, small = figure(best.rate or 0), f"{best.unit}/s"

@@ -7,6 +7,7 @@ import shlex
 import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -116,6 +117,7 @@ def backend(value: Any) -> str:
     name = kind.lower() + colon + device
     if not BACKEND.fullmatch(name):
         hint = hint_for(name, ["cpu", "gles", "cpu+gles", "npu", "npu:DEVICE", "auto"])
+        hint = 'the GPU is "gles"' if "gpu" in name else hint
         raise ValueError(f"{shown(value)} is unknown; {hint}")
     return name
 
@@ -128,7 +130,24 @@ def app_name(value: Any) -> str:
 def words(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list):
         return tuple(shlex.split(text(value))) if value != "" else ()
-    return tuple(str(word) if type(word) in (int, float) else text(word) for word in value)
+    listed = tuple(str(word) if type(word) in (int, float) else text(word) for word in value)
+    for word in listed:
+        if re.match(r"--[\w-]+ ", word):
+            raise ValueError(
+                f"{shown(word)} is several words, and a list holds those of one command; "
+                "to compare options, give each its own [[experiment]]"
+            )
+    return listed
+
+
+def with_files_of(folder: Path, options: tuple[str, ...]) -> tuple[str, ...]:
+    """A kernel's file lies beside the sweep file, wherever the sweep is started."""
+    return tuple(
+        str((folder / word).absolute())
+        if before == "--kernel" and os.path.isfile(folder / word)
+        else word
+        for before, word in zip(("", *options), options)
+    )
 
 
 class Table:
@@ -192,10 +211,11 @@ def problems_of(app: str, table: Table, folder: Path) -> tuple[Problem, ...]:
     for key in ("input", "samples", "answer", "expect", "tolerance"):
         if key in table.values and key not in workload.settings:
             raise Refusal(f"{table.place}: {app} takes no {key}")
+    options: tuple[str, ...] = table.get("options", lambda value: workload.permit(words(value)), ())
     problem = Problem(
         app=table.get("app", lambda _: file(app), app) if "/" in app else app,
         size=(),
-        options=table.get("options", lambda value: workload.permit(words(value)), ()),
+        options=with_files_of(folder, options),
         seed=table.get("seed", whole(0, 2**53), 1),
         input=table.get("input", file, ""),
         samples=table.get("samples", whole(1000, 500_000), 0),
@@ -259,8 +279,8 @@ def read_stack(top: Table) -> Stack:
     )
 
 
-def require_few_points(count: int, place: object) -> None:
-    if count > MOST_POINTS:
+def require_few_points(points: int, place: object) -> None:
+    if points > MOST_POINTS:
         raise Refusal(f"{place} has more than {MOST_POINTS} points; split it into several sweeps")
 
 
@@ -273,9 +293,8 @@ def read_sweep(path: Path, quick: bool = False) -> Sweep:
             axes = experiment.problems, experiment.ranks, experiment.threads, experiment.backends
             points += math.prod(len(axis) or 1 for axis in axes)
             require_few_points(points, path)
-            name = experiment.name
-            while name in experiments:
-                name = f"{name} ({len(experiments) + 1})"
+            numbered = (f"{experiment.name} ({number})" for number in count(2))
+            name = next(n for n in chain([experiment.name], numbered) if n not in experiments)
             experiments[name] = replace(experiment, name=name)
     if not experiments:
         raise Refusal(f"{path} has no experiment; add an [[experiment]] with an app")

@@ -1,6 +1,6 @@
 #include "commands.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <omp.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -91,6 +91,8 @@ class Simulate final : public App {
     if (!platform_out_.empty()) write_platform();
     const double slowdown = slowdown_ ? *slowdown_ : measure_core_gflops() / core_gflops_;
     setenv("STARLING_SLOWDOWN", std::to_string(slowdown).c_str(), 1);
+    // The binding of symbols would be charged to whichever call comes first.
+    setenv("LD_BIND_NOW", "1", 1);
     // Each rank runs a copy of the library, which cannot find the other modules from where it is.
     const char* libraries = std::getenv("LD_LIBRARY_PATH");
     setenv(
@@ -129,9 +131,18 @@ class Simulate final : public App {
             file_in_memory(platform_.xml())};
   }
 
+  static void require_app(const std::string& name) {
+    std::vector<std::string> names;
+    for (const auto& command : computing_commands()) names.push_back(command->describe().name);
+    if (std::ranges::count(names, name) > 0 || name.starts_with('-')) return;
+    throw InputError(fmt::format("'{}' is not a command that can be simulated; use one of {}", name,
+                                 fmt::join(names, ", ")));
+  }
+
   std::vector<std::string> app_words() const {
     std::vector<std::string> words = command_;
     if (words.size() > 1 && fs::path(words[0]).filename() == "starling") words.erase(words.begin());
+    require_app(words.front());
     const auto given = [&](const std::string& option) {
       return std::ranges::any_of(command_, [&](const std::string& word) {
         return word == option || word.starts_with(option + "=");

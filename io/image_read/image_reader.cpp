@@ -118,18 +118,4 @@ Raster& ImageReader::raster(PixelForm form) {
   return *raster;
 }
 
-Grid<std::uint8_t> read_grey8(const std::string& path) {
-  ImageReader reader({path});
-  const ImageInfo& info = reader.info();
-  constexpr Index most_pixels = Index{1} << 28;
-  if (info.width * info.height > most_pixels) {
-    refuse_image(path, fmt::format("it has {} x {} pixels, and the limit here is {} in all",
-                                   info.width, info.height, most_pixels));
-  }
-  Grid<std::uint8_t> grey(info.height, info.width);
-  reader.raster(PixelForm::grey8)
-      .read({{0, info.width}, {0, info.height}}, PixelForm::grey8, as_bytes(grey.view()));
-  return grey;
-}
-
 }  // namespace starling

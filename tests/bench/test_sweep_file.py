@@ -39,6 +39,19 @@ def test_the_grid_is_every_combination(read):
     assert (sweep.repeats, sweep.warmup, sweep.stack) == (3, 1, Stack(4, 40, 233))
 
 
+def test_experiments_of_one_name_are_numbered_and_a_kernel_lies_beside_the_file(read, tmp_path):
+    (tmp_path / "k.txt").write_text("1")
+    tables = ['app = "nbody"', *['app = "filter"\noptions = "convolve --kernel k.txt"'] * 3]
+    _, *filters = read("".join(f"[[experiment]]\n{table}\n" for table in tables)).experiments
+    assert [each.name.removeprefix(filters[0].name) for each in filters] == ["", " (2)", " (3)"]
+    assert filters[0].problems[0].options[-1] == str(tmp_path / "k.txt")
+
+
+def test_a_list_of_whole_options_is_not_taken_for_words(read):
+    with pytest.raises(Refusal, match="give each its own"):
+        read('app = "nbody"\noptions = ["--precision single", "--precision double"]')
+
+
 def test_an_experiment_overrides_the_top_and_quick_overrides_both(read):
     text = """
         app = "matmul"

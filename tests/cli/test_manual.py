@@ -47,6 +47,7 @@ def test_a_dash_completes_to_the_options_of_the_command(starling):
         (["ma"], ["manual", "matmul"]),
         (["npu", "g"], ["gemm"]),
         (["filter", "color"], ["color-threshold", "color-detect"]),
+        (["filter", "sobel", "s"], []),
         (["stars", "sky.tif", "--method", "a"], ["adaptive"]),
         (["nbody", "--backend", "cpu"], ["cpu", "cpu+gles"]),
         (["launch", "--hosts", "hosts", "--", "nb"], ["nbody"]),

@@ -65,6 +65,8 @@ def test_a_person_is_told_that_the_times_are_simulated(starling):
         (["--", "matmul", "--cfg=x"], "--cfg"),
         (["--nodes", 5000, "--", "matmul"], "at most 1024"),
         ([], "COMMAND is missing"),
+        (["--", "npu", "gemm"], "not a command that can be simulated"),
+        (["matmul", "--size", 8], "put -- before matmul"),
     ],
 )
 def test_bad_input_is_one_message(starling, words, cause):

@@ -19,6 +19,16 @@
 namespace starling {
 namespace {
 
+Grid<std::uint8_t> read_grey8(const std::string& path) {
+  ImageReader reader({path});
+  const ImageInfo& info = reader.info();
+  if (info.width * info.height > Index{1} << 28) throw InputError(path + " is too large to test");
+  Grid<std::uint8_t> grey(info.height, info.width);
+  reader.raster(PixelForm::grey8)
+      .read({{0, info.width}, {0, info.height}}, PixelForm::grey8, as_bytes(grey.view()));
+  return grey;
+}
+
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 

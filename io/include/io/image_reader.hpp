@@ -40,7 +40,4 @@ class ImageReader {
   std::unique_ptr<State> state_;
 };
 
-/// The whole of a small image as `PixelForm::grey8`.
-Grid<std::uint8_t> read_grey8(const std::string& path);
-
 }  // namespace starling
