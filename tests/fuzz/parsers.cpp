@@ -37,6 +37,8 @@ std::string text_of(Path path) {
 
 void image(Path path) {
   ImageReader reader({path});
+  // CFITSIO's own decoders read past the end of a damaged tile, which would end every run at once.
+  if (text_of(path).find("ZIMAGE") != std::string::npos) return;
   const ImageInfo info = reader.info();
   const Region corner{{0, std::min<Index>(info.width, 100)},
                       {0, std::min<Index>(info.height, 100)}};
