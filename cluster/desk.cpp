@@ -10,7 +10,7 @@
 
 namespace starling {
 
-struct Desk::State {
+struct Desk::Contents {
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<Parcel> tasks;
@@ -41,11 +41,11 @@ struct Desk::State {
   }
 };
 
-Desk::Desk() : state_(std::make_unique<State>()) {}
+Desk::Desk() : contents_(std::make_unique<Contents>()) {}
 Desk::~Desk() = default;
 
 void Desk::work_through(const WorkQueue& queue) {
-  State& desk = *state_;
+  Contents& desk = *contents_;
   for (Parcel next = desk.take_task(); next.task.item != no_more_work; next = desk.take_task()) {
     const double started = seconds_now();
     Bytes result = queue.work(next.task, std::move(next.bytes));
@@ -55,24 +55,24 @@ void Desk::work_through(const WorkQueue& queue) {
 }
 
 void Desk::put_task(Parcel parcel) {
-  state_->put(state_->tasks, std::move(parcel));
+  contents_->put(contents_->tasks, std::move(parcel));
 }
 
 std::optional<Parcel> Desk::take_result(bool is_sending) {
-  State& desk = *state_;
+  Contents& desk = *contents_;
   std::unique_lock lock(desk.mutex);
   const auto idle_for =
       desk.idle_since ? std::optional(seconds_now() - *desk.idle_since) : std::nullopt;
   const std::chrono::duration<double> rest(
       seconds_to_rest(idle_for, desk.last_task_took, is_sending));
   desk.changed.wait_for(lock, rest, [&] { return !desk.results.empty(); });
-  return desk.results.empty() ? std::nullopt : std::optional(State::pop(desk.results));
+  return desk.results.empty() ? std::nullopt : std::optional(Contents::pop(desk.results));
 }
 
 void Desk::close() {
-  const std::scoped_lock lock(state_->mutex);
-  state_->tasks.push_front({{no_more_work}, {}});
-  state_->changed.notify_all();
+  const std::scoped_lock lock(contents_->mutex);
+  contents_->tasks.push_front({{no_more_work}, {}});
+  contents_->changed.notify_all();
 }
 
 }  // namespace starling

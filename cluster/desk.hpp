@@ -40,8 +40,8 @@ class Desk {
     return std::clamp(idle_for ? *idle_for / 8 : last_task / 3, 50e-6, is_sending ? 250e-6 : 3e-3);
   }
 
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
 };
 
 }  // namespace starling

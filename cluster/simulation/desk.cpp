@@ -10,7 +10,7 @@
 
 namespace starling {
 
-struct Desk::State {
+struct Desk::Contents {
   struct Result {
     Parcel parcel;
     double ready = 0;
@@ -22,15 +22,15 @@ struct Desk::State {
   double last_task_took = 1e-3;
 };
 
-Desk::Desk() : state_(std::make_unique<State>()) {}
+Desk::Desk() : contents_(std::make_unique<Contents>()) {}
 Desk::~Desk() = default;
 
 void Desk::work_through(const WorkQueue& queue) {
-  state_->queue = &queue;
+  contents_->queue = &queue;
 }
 
 void Desk::put_task(Parcel parcel) {
-  State& desk = *state_;
+  Contents& desk = *contents_;
   const double arrived = seconds_now();
   simulation::play(simulation::Thread::main);
   {
@@ -46,7 +46,7 @@ void Desk::put_task(Parcel parcel) {
 }
 
 std::optional<Parcel> Desk::take_result(bool is_sending) {
-  State& desk = *state_;
+  Contents& desk = *contents_;
   const double now = seconds_now();
   const auto idle_for = now > desk.busy_until ? std::optional(now - desk.busy_until) : std::nullopt;
   const double waking = now + seconds_to_rest(idle_for, desk.last_task_took, is_sending);
@@ -54,14 +54,14 @@ std::optional<Parcel> Desk::take_result(bool is_sending) {
     simulation::idle_until(waking);
     return std::nullopt;
   }
-  State::Result result = std::move(desk.results.front());
+  Contents::Result result = std::move(desk.results.front());
   desk.results.pop_front();
   simulation::idle_until(result.ready);
   return std::move(result.parcel);
 }
 
 void Desk::close() {
-  state_->results.clear();
+  contents_->results.clear();
 }
 
 }  // namespace starling
