@@ -17,6 +17,32 @@ bool precedes(const Sighting& first, const Sighting& second) {
   return std::pair(first.star.y, first.star.x) < std::pair(second.star.y, second.star.x);
 }
 
+/// Keeps one of two sightings of a star. The search runs along x, as a band is wide and low.
+void drop_twins(std::vector<Sighting>& sorted) {
+  std::vector<Sighting*> seam;
+  for (Sighting& sighting : sorted) {
+    if (sighting.on_seam != 0) seam.push_back(&sighting);
+  }
+  std::ranges::sort(seam, {}, [](const Sighting* sighting) { return sighting->star.x; });
+  constexpr std::int64_t twin = -1;
+  for (auto left = seam.begin(); left != seam.end(); ++left) {
+    const Star& one = (*left)->star;
+    const double last_x = one.x + margin_of(one) + widest_margin;
+    for (auto right = left + 1; right != seam.end() && (*right)->star.x <= last_x; ++right) {
+      const Star& other = (*right)->star;
+      const double reach = margin_of(one) + margin_of(other);
+      if (std::abs(one.y - other.y) > reach ||
+          std::hypot(one.x - other.x, one.y - other.y) > reach) {
+        continue;
+      }
+      // The tile that saw more of a large star measured more light.
+      const auto [first, second] = std::minmax(*left, *right);
+      (first->star.flux >= second->star.flux ? second : first)->on_seam = twin;
+    }
+  }
+  std::erase_if(sorted, [](const Sighting& sighting) { return sighting.on_seam == twin; });
+}
+
 }  // namespace
 
 std::optional<Sighting> sight(const Star& star, Region tile) {
@@ -38,26 +64,7 @@ std::vector<Star> Stitcher::add(Range rows, std::span<const Sighting> sightings)
   pending_.insert(pending_.end(), sightings.begin(), sightings.end());
   std::ranges::inplace_merge(pending_, pending_.begin() + old, precedes);
 
-  std::vector<Sighting*> seam;
-  for (Sighting& sighting : pending_) {
-    if (sighting.on_seam != 0) seam.push_back(&sighting);
-  }
-  constexpr std::int64_t twin = -1;
-  for (auto first = seam.begin(); first != seam.end(); ++first) {
-    const Star& one = (*first)->star;
-    for (auto second = first + 1;
-         second != seam.end() && (*second)->star.y - one.y < 2 * widest_margin; ++second) {
-      const Star& other = (*second)->star;
-      const double reach = margin_of(one) + margin_of(other);
-      if (std::abs(one.x - other.x) > reach ||
-          std::hypot(one.x - other.x, one.y - other.y) > reach) {
-        continue;
-      }
-      // The tile that saw more of a large star measured more light.
-      (*(one.flux >= other.flux ? second : first))->on_seam = twin;
-    }
-  }
-  std::erase_if(pending_, [&](const Sighting& sighting) { return sighting.on_seam == twin; });
+  drop_twins(pending_);
   return release(static_cast<double>(rows.end) - 3 * widest_margin - 1);
 }
 
