@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -65,3 +66,10 @@ def seconds_of(command: Command, environment: Mapping[str, str] | None = None) -
     started = time.perf_counter()
     output_of(command, environment)
     return time.perf_counter() - started
+
+
+def peak_bytes_of(command: Command) -> int:
+    """The largest resident size of any of the command's processes."""
+    with tempfile.NamedTemporaryFile("r") as kibibytes:
+        output_of(["/usr/bin/time", "--format", "%M", "--output", kibibytes.name, *command])
+        return int(kibibytes.read()) * 1024

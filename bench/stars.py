@@ -28,7 +28,18 @@ import numpy as np
 import tifffile
 from astropy.io import fits
 
-from bench.harness import ROOT, Bench, Command, Row, Word, mpirun, on_cores, output_of, seconds_of
+from bench.harness import (
+    ROOT,
+    Bench,
+    Command,
+    Row,
+    Word,
+    mpirun,
+    on_cores,
+    output_of,
+    peak_bytes_of,
+    seconds_of,
+)
 
 WIDTH, HEIGHT = 40000, 12788
 CUT = 4096
@@ -120,7 +131,7 @@ class Suite:
         yield Row(what, f"{ours:.0f} Mpx/s", f"{theirs:.1f} Mpx/s", f"{ours / theirs:.1f}x as fast")
 
     def memory(self) -> Iterator[Row]:
-        mosaic, report = self.mosaic(), self.scratch / "kibibytes"
+        mosaic = self.mosaic()
         runs = {
             "`adaptive`": self.stars(mosaic, *ADAPTIVE, ranks=2),
             "`adaptive` on LZW, strips shipped": self.stars(
@@ -129,8 +140,7 @@ class Suite:
             "`peaks` with its catalogue": self.stars(mosaic, *self.catalog(), ranks=2),
         }
         for name, command in runs.items():
-            output_of(["/usr/bin/time", "--format", "%M", "--output", report, *command])
-            megabytes = int(report.read_text()) * 1024 / 1e6
+            megabytes = peak_bytes_of(command) / 1e6
             share = f"{megabytes * 1e6 / mosaic.stat().st_size:.1%} of the image"
             yield Row(f"Peak memory of any process, {name}", f"{megabytes:.0f} MB", "", share)
 

@@ -8,20 +8,14 @@ up. It is timed as its tutorials write it ("plain"), and with the fused Adam and
 
 import csv
 import json
-import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bench.harness import ROOT, Bench, Row, Word, mpirun, on_cores, output_of
+from bench.harness import ROOT, Bench, Row, Word, on_cores, output_of, peak_bytes_of
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
-PRINT_PEAK = (
-    "import resource, subprocess, sys;"
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024, end=' ')"
-)
 
 
 def pytorch(bench: Bench, task: str, model: Path, threads: int = 1) -> dict[str, Any]:
@@ -66,9 +60,8 @@ def scaling(bench: Bench) -> Iterator[Row]:
 
 
 def memory(bench: Bench, hidden: str) -> Row:
-    train = bench.starling("train", FASHION, "--hidden", hidden, "--epochs", 1)
-    peaks = output_of([*mpirun(2), sys.executable, "-c", PRINT_PEAK, *train]).split()
-    peak = f"{max(map(int, peaks)) / 1e6:.0f} MB"
+    train = bench.starling("train", FASHION, "--hidden", hidden, "--epochs", 1, ranks=2)
+    peak = f"{peak_bytes_of(train) / 1e6:.0f} MB"
     return Row(f"Peak memory of a rank, hidden {hidden}", peak, "", "target 150 MB")
 
 
