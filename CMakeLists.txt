@@ -10,7 +10,7 @@ option(STARLING_BUILD_PROGRAM "Build the starling command, and not only the libr
        ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(STARLING_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL}
                        STARLING_BUILD_PROGRAM OFF)
-cmake_dependent_option(STARLING_BUILD_BENCH "Build the peers that bench/ compares with" OFF
+cmake_dependent_option(STARLING_BUILD_BENCH "Build the peers and examples that bench/ runs" OFF
                        STARLING_BUILD_PROGRAM OFF)
 option(STARLING_WERROR "Treat warnings in the source as errors" OFF)
 
@@ -43,6 +43,9 @@ add_subdirectory(cli)
 if(STARLING_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(STARLING_BUILD_TESTS OR STARLING_BUILD_BENCH)
   add_subdirectory(examples)
 endif()
 
