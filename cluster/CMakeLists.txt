@@ -17,8 +17,9 @@ add_subdirectory(balance)
 
 # Linked ahead of starling_cluster, these objects take the place of its own.
 if(TARGET PkgConfig::SimGrid)
-  add_library(starling_simulation OBJECT ${over_mpi} simulation/clock.cpp simulation/desk.cpp
-                                         simulation/disk.cpp simulation/transport.cpp)
+  add_library(
+    starling_simulation OBJECT ${over_mpi} simulation/clock.cpp simulation/desk.cpp
+                               simulation/disk.cpp simulation/memory.cpp simulation/transport.cpp)
   starling_source_options(starling_simulation)
   target_compile_definitions(starling_simulation PRIVATE STARLING_SIMULATED)
   target_include_directories(starling_simulation PRIVATE . include)

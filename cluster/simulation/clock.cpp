@@ -81,6 +81,12 @@ void idle_until(double time) {
   playing->time = std::max(seconds_now(), time);
 }
 
+void off_the_clock(const std::function<void()>& work) {
+  seconds_now();
+  work();
+  counted_until = processor_seconds();
+}
+
 void Synchronizer::lock() {
   const double ahead = seconds_now() - simgrid_get_clock();
   // SimGrid refuses a sleep that its clock cannot resolve.

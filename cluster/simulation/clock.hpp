@@ -4,6 +4,8 @@
 // threads are played in turn, each on a clock of its own that advances by the processor time it
 // really uses, scaled to the simulated node. Only calls of MPI involve SimGrid's clock.
 
+#include <functional>
+
 namespace starling::simulation {
 
 enum class Thread { main, background };
@@ -16,6 +18,9 @@ void play(Thread thread);
 
 /// Lets the thread being played idle until `time`, if that is still to come.
 void idle_until(double time);
+
+/// Runs `work` without charging any thread for it.
+void off_the_clock(const std::function<void()>& work);
 
 /// Stands in for the lock around MPI. Taking it lets the other ranks catch up with this thread,
 /// and giving it back moves the thread on to the time at which MPI returned.

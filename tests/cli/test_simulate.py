@@ -53,6 +53,12 @@ def test_the_stacks_share_their_uplinks(starling):
     assert one["multiply_seconds"] / four["multiply_seconds"] == pytest.approx(4, rel=0.15)
 
 
+def test_boards_that_are_alike_keep_even_shares(starling):
+    command = ["nbody", "--plummer", 800, "--steps", 20]
+    report = simulate(starling, 16, *command, options=["--slowdown", 10_000])
+    assert report["shares"] == [1 / 16] * 16
+
+
 def test_a_person_is_told_that_the_times_are_simulated(starling):
     assert "simulated" in starling.run("simulate", "--quiet", "--", "matmul", "--size", 8).stdout
 
