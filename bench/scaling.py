@@ -4,10 +4,11 @@ Each node keeps the same share as nodes are added: a block of C of one size for 
 as the root of the nodes, at constant memory), as many pairs for `nbody`, and as many pixels for
 `stars` (128 million, a quarter of the reference mosaic). Efficiency is the rate on N nodes over N
 times the rate on one. The rate is `gflops`, `pairs_per_second`, or work over the whole run's
-seconds. The image is a local copy on every node, already known to equal the head's.
+seconds. The image is a local copy on every node, already known to equal the head's. The node
+counts take turns, and each one's best run counts.
 
 STARLING_NODES lists the node counts (default 4,16,64). This machine does all the nodes' work, so
-256 take a quarter of an hour and 12 GB.
+256 take a quarter of an hour a repeat, and 12 GB.
 
 The check runs jobs that do little but communicate on a virtual cluster with 200 Mbit/s links, which
 two cores can keep full, and simulates the same with cores as fast as this machine's.
@@ -68,7 +69,7 @@ class Stacks:
 
     def matmul(self, nodes: int) -> float:
         size = round(BLOCK * math.sqrt(nodes))
-        # A short product would be charged mostly for touching its memory the first time.
+        # A short product is repeated, or its cold start would flatter the larger ones.
         repeats = 3 if nodes <= 4 else 1
         return float(self.run(nodes, "matmul", "--size", size, "--repeat", repeats)["gflops"])
 
@@ -86,9 +87,11 @@ class Stacks:
         return nodes / float(self.run(nodes, *command)["seconds"])
 
     def efficiencies(self, what: str, rate: Callable[[int], float]) -> Iterator[Row]:
-        alone = max(rate(1) for _ in range(self.bench.repeats))
+        rounds = [{n: rate(n) for n in (1, *NODES)} for _ in range(self.bench.repeats)]
+        alone = max(rates[1] for rates in rounds)
         for nodes in NODES:
-            figure = f"{rate(nodes) / (nodes * alone):.0%}, simulated"
+            shares = [rates[nodes] / (nodes * alone) for rates in rounds]
+            figure = f"{max(shares):.0%} (slowest run {min(shares):.0%}), simulated"
             target = "target 80%" if nodes == 64 else ""
             yield Row(f"{what}, {nodes} nodes", figure, "one node", target)
 
