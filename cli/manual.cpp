@@ -7,6 +7,7 @@
 #include "backends/choice.hpp"
 #include "common_options.hpp"
 #include "help.hpp"
+#include "npu/chip.hpp"
 
 namespace starling {
 namespace {
@@ -53,6 +54,12 @@ std::string man_section(const std::string& program, App& command) {
   return text + ".PP\nExample:\n.IP\n.EX\n" + roff(description.example) + ".EE\n";
 }
 
+std::vector<std::string> words_for(const Option& option) {
+  if (option.name == "backend") return plain_backend_names();
+  if (option.name == "device") return npu::built_in_chips();
+  return option.choices;
+}
+
 /// The cases of a `case $previous in`, and the options of one command.
 std::string completion_case(App& command) {
   std::string values;
@@ -66,7 +73,7 @@ std::string completion_case(App& command) {
         continue;
       }
       labels.push_back(option.label());
-      const auto choices = option.name == "backend" ? plain_backend_names() : option.choices;
+      const auto choices = words_for(option);
       if (!choices.empty()) {
         values +=
             fmt::format("        {}) words='{}' ;;\n", option.label(), fmt::join(choices, " "));

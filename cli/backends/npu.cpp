@@ -85,9 +85,13 @@ npu::Chip shared_chip(const World& world, const std::string& name) {
 
 }  // namespace
 
-void refuse_backend(const Job& job) {
-  if (job.device.name() == "cpu") return;
-  throw InputError("--backend: this command takes its array from --device; leave --backend out");
+void declare_device(Options& options, std::string& device) {
+  const auto refuse = [](const std::string& name) {
+    if (name == "cpu") return;
+    throw InputError("this command takes its array from --device; leave --backend out");
+  };
+  options.add("device", device, "DEVICE", "phoenix, vc1902, ascend-a2 or a device file");
+  options.add_parsed("backend", refuse, "NAME", "Not for this command: use --device");
 }
 
 std::unique_ptr<OutputFile> open_layout(const std::string& path, const std::string& device) {

@@ -10,8 +10,9 @@
 
 namespace starling {
 
-/// For the commands that name their array by `--device`, and would ignore `--backend`.
-void refuse_backend(const Job& job);
+/// Adds `--device` to a command that names its array so, and refuses the `--backend` it would
+/// ignore.
+void declare_device(Options& options, std::string& device);
 
 /// The file of `--layout`, or none for an empty path.
 std::unique_ptr<OutputFile> open_layout(const std::string& path, const std::string& device);

@@ -72,7 +72,7 @@ class GemmCommand final : public App {
       const std::vector<Index> sides = parse_sides(text, "RxC", 65536);
       choices_.cores = {sides[0], sides[1]};
     };
-    options.add("device", device_, "DEVICE", "phoenix, vc1902, ascend-a2 or a device file");
+    declare_device(options, device_);
     options.add_parsed("shape", shape, "MxKxN", "An MxK matrix times a KxN matrix");
     options.add("type", type_, "NAME", "The operands' type; sums are int32 or fp32")
         .one_of({npu::type_names.begin(), npu::type_names.end()});
@@ -102,7 +102,6 @@ class GemmCommand final : public App {
       throw InputError(fmt::format("--{} is missing; for example, {}", shape_ ? "type" : "shape",
                                    describe().example));
     }
-    refuse_backend(job);
     if (!job.world.is_root()) return;
     const World alone = job.world.subset(std::array{0});
     product_.shape = *shape_;

@@ -163,7 +163,7 @@ class MapCommand final : public App {
 
   void declare(Options& options) override {
     options.add_argument("GRAPH", path_, "A graph file");
-    options.add("device", device_, "DEVICE", "phoenix, vc1902, ascend-a2 or a device file");
+    declare_device(options, device_);
     options.add_repeated("input", setting_parser(inputs_), "ARRAY=FILE",
                          "An array's raw bytes, for one launch or several in a row");
     options.add_repeated("output", setting_parser(outputs_), "ARRAY=FILE",
@@ -175,7 +175,6 @@ class MapCommand final : public App {
   }
 
   void run(Job& job) override {
-    refuse_backend(job);
     if (!job.world.is_root()) return;
     check_files();
     const std::unique_ptr<OutputFile> layout = open_layout(layout_, device_);

@@ -50,6 +50,7 @@ def test_a_dash_completes_to_the_options_of_the_command(starling):
         (["filter", "sobel", "s"], []),
         (["stars", "sky.tif", "--method", "a"], ["adaptive"]),
         (["nbody", "--backend", "cpu"], ["cpu", "cpu+gles"]),
+        (["npu", "gemm", "--device", "p"], ["phoenix"]),
         (["launch", "--hosts", "hosts", "--", "nb"], ["nbody"]),
         (["simulate", "--", "matmul", "--ver"], ["--verify", "--version"]),
         (["stars", "--catalog", ""], []),
