@@ -6,16 +6,14 @@ of its own, so it outlives whatever ends its owner.
 
 import json
 import os
-import signal
 import socket
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from . import control, files, mirror, remains
+from . import control, ending, files, mirror, remains
 from .images import Images
 from .limits import Limits
 from .machine import Machine
@@ -114,9 +112,8 @@ class Keeper:
         }
         return actions[action]()
 
-    def serve(self) -> None:
-        while True:
-            connection = self._listener.accept()[0]
+    def serve(self, ended: int) -> None:
+        for connection in ending.connections(self._listener, ended):
             # The one who asks may be on the very node that it freezes or kills.
             connection.settimeout(5)
             with suppress(OSError, ValueError), connection, connection.makefile("rw") as stream:
@@ -131,21 +128,10 @@ def answer_of(action: Callable[[], object]) -> str:
         return json.dumps({"error": str(error), "unavailable": isinstance(error, Unavailable)})
 
 
-def stop(*_: object) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise SystemExit
-
-
-def stop_with_owner() -> None:
-    while os.read(0, 1):
-        pass
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-
-
 def main(order: Any) -> None:
     os.umask(0o022)
     os.environ["PATH"] = PATH
-    keepers = []
+    started: list[tuple[Keeper, int]] = []
 
     def start() -> str | None:
         leave_host()
@@ -154,18 +140,18 @@ def main(order: Any) -> None:
             remains.clear_cache()
         if order in ("sweep", "clear"):
             return None
-        signal.signal(signal.SIGTERM, stop)
-        threading.Thread(target=stop_with_owner, daemon=True).start()
-        keepers.append(Keeper(Plan(**order), cleanup))
-        return str(keepers[0].folder)
+        ended = ending.watch()
+        keeper = Keeper(Plan(**order), cleanup)
+        started.append((keeper, ended))
+        return str(keeper.folder)
 
     with ExitStack() as cleanup:
         try:
             print(answer_of(start), flush=True)
-            for keeper in keepers:
-                keeper.serve()
+            for keeper, ended in started:
+                keeper.serve(ended)
         finally:
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            ending.ignore()
 
 
 if __name__ == "__main__":
