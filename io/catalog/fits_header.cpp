@@ -18,14 +18,39 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(spaces) + 1);
 }
 
+/// Ends a quoted value at the end of its card, as CFITSIO does. WCSLIB would look for the closing
+/// quote in the cards that follow, and overrun a buffer.
+void close_quote(std::string& card) {
+  const std::size_t opening = card.find_first_not_of(' ', 9);
+  if (opening == card.npos || card[opening] != '\'') return;
+  // Two quotes in a row stand for one.
+  for (auto at = card.find('\'', opening + 1); at != card.npos; at = card.find('\'', at + 2)) {
+    if (card[at + 1] != '\'') return;
+  }
+  card.back() = card.back() == '\'' ? ' ' : '\'';
+}
+
+std::string well_formed(std::string card) {
+  card.resize(FitsHeader::card_bytes, ' ');
+  std::ranges::replace_if(
+      card, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, ' ');
+  close_quote(card);
+  return card;
+}
+
+/// After a keyword of its own with no value, WCSLIB passes over the next card.
+bool has_value(const std::string& card) {
+  const std::size_t start = card.find_first_not_of(' ', 9);
+  return card[8] == '=' && start != card.npos && card[start] != '/';
+}
+
 FitsHeader next_header(gzFile stream) {
   FitsHeader header;
   std::string card(FitsHeader::card_bytes, ' ');
   while (gzfread(card.data(), card.size(), 1, stream) == 1) {
-    std::ranges::replace_if(
-        card, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, ' ');
+    card = well_formed(card);
     if (FitsHeader::keyword_of(card) == "END") return header;
-    if (card[8] == '=') header.cards.push_back(card);
+    if (has_value(card)) header.cards.push_back(card);
     if (header.cards.size() > most_cards) {
       throw InputError(fmt::format("its header has more than {} keywords", most_cards));
     }
@@ -120,7 +145,7 @@ void FitsHeader::set(std::string_view keyword, std::string_view text) {
 }
 
 void FitsHeader::set_card(std::string_view keyword, const std::string& value) {
-  std::string card = fmt::format("{:8}= {:70}", keyword, value);
+  std::string card = well_formed(fmt::format("{:8}= {}", keyword, value));
   erase_if([&](std::string_view other) { return other == keyword_of(card); });
   cards.push_back(std::move(card));
 }

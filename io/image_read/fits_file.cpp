@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <sstream>
 
 extern "C" {
 #include <fitsio2.h>
@@ -15,6 +16,15 @@ namespace starling {
 namespace {
 
 constexpr Index record_bytes = 2880;
+
+bool holds_a_length(const std::string& card) {
+  std::istringstream value(card.substr(card.find('=') + 1));
+  Index length = -1;
+  char next = '/';
+  if (!(value >> length)) return false;
+  value >> next;
+  return length >= 0 && next == '/';
+}
 
 }  // namespace
 
@@ -124,6 +134,9 @@ void FitsFile::check_next_header() const {
   for (std::string card; !card.starts_with("END "); offset += card_bytes) {
     card = source_.text_at(offset, card_bytes);
     if (std::ssize(card) < card_bytes || card[0] == '\0') break;
+    if ((card.starts_with("NAXIS1 ") || card.starts_with("NAXIS2 ")) && !holds_a_length(card)) {
+      source_.refuse_as_damaged(fmt::format("an extension's {:.6} is not a length", card));
+    }
     const bool below_one = std::strtod(&card[9], nullptr) < 1;
     rice |= card.starts_with("ZCMPTYPE") && card.find("RICE") != std::string::npos;
     empty_blocks |= card.starts_with("ZVAL1 ") && below_one;

@@ -12,7 +12,7 @@ from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.table import Table
 from astropy.wcs import WCS
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 pytestmark = pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")
@@ -151,6 +151,44 @@ def test_fortran_exponents_and_quoted_numbers_are_read(starling):
     path = starling.folder / save(starling, {**TAN, "CRVAL2": "41.3"})
     path.write_bytes(path.read_bytes().replace(b" -0.0002", b"-2.0D-04"))
     assert_agrees(starling, path, TAN)
+
+
+def save_with_card(starling, cards, card):
+    path = starling.folder / save(starling, {card[:8].strip(): "x", **cards, "OBJECT": "M31"})
+    data = path.read_bytes()
+    at = data.index(card[:9].encode())
+    path.write_bytes(data[:at] + card.ljust(80).encode() + data[at + 80 :])
+    return path.name
+
+
+@pytest.mark.parametrize("value", ["'deg", "'", "'" + " " * 69, " " * 69 + "'"])
+def test_a_text_without_its_closing_quote_ends_with_its_card(starling, value):
+    assert_agrees(starling, save_with_card(starling, TAN, f"CUNIT1  = {value}"), TAN)
+
+
+@pytest.mark.parametrize("value", ["'it''s", "'M31''", "'" + "x" * 67 + "''", "'" * 69, "'" * 70])
+def test_a_doubled_quote_does_not_close_a_text(starling, value):
+    assert_agrees(starling, save_with_card(starling, TAN, f"WCSNAME = {value}"), TAN)
+
+
+@settings(
+    max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+@given(
+    st.sampled_from(["WCSNAME", "DATE-OBS", "MJD-OBS", "RESTFRQ", "CRDER1", "VELREF"]),
+    st.text("' /1.Tx", max_size=5),
+    st.sampled_from([0, 1, 20, 66, 71]),
+)
+@example("WCSNAME", "", 0)
+@example("MJD-OBS", "/ x", 20)
+def test_an_odd_value_does_not_hide_the_next_card(starling, keyword, value, end):
+    cards = {"CTYPE1": TAN["CTYPE1"], **TAN}
+    assert_agrees(starling, save_with_card(starling, cards, f"{keyword:8}={value:>{end}}"), TAN)
+
+
+def test_an_open_quote_that_takes_in_its_comment_is_not_guessed_at(starling):
+    image = save_with_card(starling, TAN, "CUNIT1  = 'arcsec / the unit")
+    assert_warned_and_without_sky(starling, image, "its WCS is invalid")
 
 
 @pytest.mark.parametrize(

@@ -206,6 +206,16 @@ def test_a_header_that_would_crash_cfitsio_is_called_corrupt(
     assert "corrupt" in starling.error(*adaptive("a"))
 
 
+@pytest.mark.parametrize("keyword", ["NAXIS1", "NAXIS2"])
+@pytest.mark.parametrize("value", ["MM", "-8", "8.5", "", "9" * 20])
+def test_a_table_whose_size_is_garbled_is_refused(starling, tmp_path, keyword, value):
+    fits.CompImageHDU(noise((64, 80), np.int16)).writeto(tmp_path / "a")
+    data = (tmp_path / "a").read_bytes()
+    at = data.index(f"{keyword}  = ".encode()) + 10
+    (tmp_path / "a").write_bytes(data[:at] + value.rjust(20).encode() + data[at + 20 :])
+    assert f"{keyword} is not a length" in starling.error(*adaptive("a"))
+
+
 def test_what_is_no_image_is_refused_with_the_cause(starling, tmp_path):
     (tmp_path / "empty.tif").touch()
     (tmp_path / "text.png").write_text("<html>Not found</html>")
