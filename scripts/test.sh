@@ -79,12 +79,14 @@ run_fuzz() {
   cmake --build --preset sanitizers --parallel "$(job_count)" --target fuzzer
   PYTHONPATH=tests "$PYTHON" -m fuzz.seeds build-sanitizers/fuzz/seeds
   cd build-sanitizers/fuzz || return
+  # WCSLIB leaks on a header that it refuses.
+  export ASAN_OPTIONS=detect_leaks=0
   ((${#names[@]})) || mapfile -t names < <(ls seeds)
   for name in "${names[@]}"; do
     [[ -d seeds/$name ]] || fail "'$name' is not one of: $(cd seeds && echo *)" 2
     mkdir -p "corpus/$name"
     note "Fuzzing $name for $seconds s, into build-sanitizers/fuzz/$name.log"
-    STARLING_FUZZ=$name ../tests/fuzzer -max_total_time="$seconds" -timeout=30 -detect_leaks=0 \
+    STARLING_FUZZ=$name ../tests/fuzzer -max_total_time="$seconds" -timeout=30 \
       -rss_limit_mb=4096 -artifact_prefix="$name-" "corpus/$name" "seeds/$name" &>"$name.log" ||
       failed+=("$name")
   done

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <sstream>
@@ -16,14 +18,43 @@ namespace starling {
 namespace {
 
 constexpr Index record_bytes = 2880;
+constexpr Index card_bytes = 80;
 
 bool holds_a_length(const std::string& card) {
-  std::istringstream value(card.substr(card.find('=') + 1));
+  std::istringstream value(card.substr(9));
   Index length = -1;
   char next = '/';
   if (!(value >> length)) return false;
   value >> next;
   return length >= 0 && next == '/';
+}
+
+/// CFITSIO overruns a buffer when it words its complaint about a longer "integer".
+constexpr std::size_t longest_integer = 28;
+
+/// Of the integers that CFITSIO reads by itself from the header of a compressed image.
+bool is_overlong_integer(std::string card) {
+  const auto starts = [&](const char* keyword) { return card.starts_with(keyword); };
+  const auto keywords = {"ZBITPIX", "ZNAXIS", "ZTILE", "ZVAL", "ZDITHER", "ZBLANK", "BLANK "};
+  if (std::ranges::none_of(keywords, starts)) return false;
+  std::array<char, FLEN_CARD> value{};
+  int status = 0;
+  fits_parse_value(card.data(), value.data(), nullptr, &status);
+  return std::strlen(value.data()) > longest_integer;
+}
+
+/// The standard fixes the order of the cards that give a table's size.
+void check_table_size(const ByteSource& source, Index offset) {
+  const std::string extension = source.text_at(offset, card_bytes);
+  if (extension.find("TABLE") >= extension.find('/')) return;
+  for (const char* keyword :
+       {"BITPIX", "NAXIS", "NAXIS1", "NAXIS2", "PCOUNT", "GCOUNT", "TFIELDS"}) {
+    offset += card_bytes;
+    const std::string card = source.text_at(offset, card_bytes);
+    if (!card.starts_with(fmt::format("{:8}=", keyword)) || !holds_a_length(card)) {
+      source.refuse_as_damaged(fmt::format("a table has no valid {}", keyword));
+    }
+  }
 }
 
 }  // namespace
@@ -124,19 +155,17 @@ bool FitsFile::move_to(Index hdu) const {
 }
 
 void FitsFile::check_next_header() const {
-  constexpr Index card_bytes = 80;
   LONGLONG offset = 0;
   call(fits_get_hduaddrll, nullptr, nullptr, &offset);
   if (offset < 0) source_.refuse_as_damaged("an HDU has a negative size");
   if (source_.text_at(offset, 8) != "XTENSION") return;
+  check_table_size(source_, offset);
   bool rice = false;
   bool empty_blocks = false;
   for (std::string card; !card.starts_with("END "); offset += card_bytes) {
     card = source_.text_at(offset, card_bytes);
     if (std::ssize(card) < card_bytes || card[0] == '\0') break;
-    if ((card.starts_with("NAXIS1 ") || card.starts_with("NAXIS2 ")) && !holds_a_length(card)) {
-      source_.refuse_as_damaged(fmt::format("an extension's {:.6} is not a length", card));
-    }
+    if (is_overlong_integer(card)) source_.refuse_as_damaged("a number in a header is garbled");
     const bool below_one = std::strtod(&card[9], nullptr) < 1;
     rice |= card.starts_with("ZCMPTYPE") && card.find("RICE") != std::string::npos;
     empty_blocks |= card.starts_with("ZVAL1 ") && below_one;
@@ -161,6 +190,10 @@ std::optional<double> FitsFile::number(const std::string& keyword) const {
 }
 
 std::optional<Index> FitsFile::integer(const std::string& keyword) const {
+  std::array<char, FLEN_CARD> written{};
+  int status = 0;
+  fits_read_keyword(fits_, keyword.c_str(), written.data(), nullptr, &status);
+  if (std::strlen(written.data()) > longest_integer) return std::nullopt;
   LONGLONG value = 0;
   return read_keyword(TLONGLONG, keyword, &value) ? std::optional<Index>(value) : std::nullopt;
 }

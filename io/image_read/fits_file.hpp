@@ -33,8 +33,7 @@ class FitsFile {
 
   /// Moves to an HDU, counted from 0. Returns false if the file ends before it.
   bool move_to(Index hdu) const;
-  /// Refuses the file if CFITSIO would divide by zero, or allocate a number of columns that it has
-  /// not read, on moving to the next HDU.
+  /// Refuses the file if CFITSIO would crash on moving to the next HDU.
   void check_next_header() const;
   bool is_tile_compressed() const;
   /// A keyword of the current HDU, if it is there and of that kind.

@@ -192,9 +192,11 @@ def test_corrupt_compressed_data_is_called_corrupt(starling, tmp_path, kind):
     assert "corrupt" in starling.error(*adaptive("image"))
 
 
+@pytest.mark.filterwarnings("ignore:Card is too long")
 @pytest.mark.parametrize(
     "scheme, keyword, value",
-    [("RICE_1", "ZTILE2", 0), ("RICE_1", "ZVAL1", 0), ("HCOMPRESS_1", "ZNAXIS1", 3)],
+    [("RICE_1", "ZTILE2", 0), ("RICE_1", "ZVAL1", 0), ("HCOMPRESS_1", "ZNAXIS1", 3)]
+    + [("RICE_1", keyword, "x" * 40) for keyword in ["ZBITPIX", "ZNAXIS", "ZNAXIS2", "ZVAL2"]],
 )
 def test_a_header_that_would_crash_cfitsio_is_called_corrupt(
     starling, tmp_path, scheme, keyword, value
@@ -206,14 +208,23 @@ def test_a_header_that_would_crash_cfitsio_is_called_corrupt(
     assert "corrupt" in starling.error(*adaptive("a"))
 
 
-@pytest.mark.parametrize("keyword", ["NAXIS1", "NAXIS2"])
+@pytest.mark.parametrize("keyword", ["NAXIS1", "NAXIS2", "PCOUNT", "TFIELDS"])
 @pytest.mark.parametrize("value", ["MM", "-8", "8.5", "", "9" * 20])
 def test_a_table_whose_size_is_garbled_is_refused(starling, tmp_path, keyword, value):
     fits.CompImageHDU(noise((64, 80), np.int16)).writeto(tmp_path / "a")
     data = (tmp_path / "a").read_bytes()
-    at = data.index(f"{keyword}  = ".encode()) + 10
+    at = data.index(f"{keyword:8}= ".encode()) + 10
     (tmp_path / "a").write_bytes(data[:at] + value.rjust(20).encode() + data[at + 20 :])
-    assert f"{keyword} is not a length" in starling.error(*adaptive("a"))
+    assert f"no valid {keyword}" in starling.error(*adaptive("a"))
+
+
+@pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")
+@pytest.mark.parametrize("letters", [26, 27, 68])
+def test_words_in_place_of_a_blank_value_mark_no_pixel(starling, tmp_path, letters):
+    image = noise((64, 80), np.int16)
+    fits.writeto(tmp_path / "plain", image)
+    fits.writeto(tmp_path / "wordy", image, fits.Header({"BLANK": "x" * letters}))
+    assert foreground(starling, "wordy") == foreground(starling, "plain")
 
 
 def test_what_is_no_image_is_refused_with_the_cause(starling, tmp_path):
