@@ -157,7 +157,7 @@ def save_with_card(starling, cards, card):
     path = starling.folder / save(starling, {card[:8].strip(): "x", **cards, "OBJECT": "M31"})
     data = path.read_bytes()
     at = data.index(card[:9].encode())
-    path.write_bytes(data[:at] + card.ljust(80).encode() + data[at + 80 :])
+    path.write_bytes(data[:at] + card.ljust(80).encode() + data[at + 80:])
     return path.name
 
 

@@ -214,7 +214,7 @@ def test_a_table_whose_size_is_garbled_is_refused(starling, tmp_path, keyword, v
     fits.CompImageHDU(noise((64, 80), np.int16)).writeto(tmp_path / "a")
     data = (tmp_path / "a").read_bytes()
     at = data.index(f"{keyword:8}= ".encode()) + 10
-    (tmp_path / "a").write_bytes(data[:at] + value.rjust(20).encode() + data[at + 20 :])
+    (tmp_path / "a").write_bytes(data[:at] + value.rjust(20).encode() + data[at + 20:])
     assert f"no valid {keyword}" in starling.error(*adaptive("a"))
 
 
