@@ -90,7 +90,8 @@ void declare_device(Options& options, std::string& device) {
     if (name == "cpu") return;
     throw InputError("this command takes its array from --device; leave --backend out");
   };
-  options.add("device", device, "DEVICE", "phoenix, vc1902, ascend-a2 or a device file");
+  options.add("device", device, "DEVICE",
+              fmt::format("{} or a device file", fmt::join(npu::built_in_chips(), ", ")));
   options.add_parsed("backend", refuse, "NAME", "Not for this command: use --device");
 }
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <filesystem>
@@ -318,9 +318,8 @@ std::string chip_text(const std::string& name_or_path) {
     if (lower_case(name_or_path) == name) return std::string(text);
   }
   if (std::error_code error; !std::filesystem::exists(name_or_path, error)) {
-    throw InputError(fmt::format(
-        "there is no device '{}'; give phoenix, vc1902, ascend-a2 or the path of a device file",
-        name_or_path));
+    throw InputError(fmt::format("there is no device '{}'; give {} or the path of a device file",
+                                 name_or_path, fmt::join(built_in_chips(), ", ")));
   }
   return read_text(name_or_path);
 }
