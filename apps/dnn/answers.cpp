@@ -2,9 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include <cmath>
 
 namespace starling::dnn {
+namespace {
+
+/// Several times as quick as fmt, which shows beside a small network.
+std::string with_six_decimals(float value) {
+  std::array<char, 48> text{};
+  return {text.data(),
+          std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed, 6)
+              .ptr};
+}
+
+}  // namespace
 
 Answers::Answers(const Schema& trained, Reading reading, Dataset& data,
                  std::vector<std::string> files)
@@ -27,6 +39,7 @@ Answers::Answers(const Schema& trained, Reading reading, Dataset& data,
     }
     if (label >= 0) label = places[label];
   }
+  for (const std::string& name : classes_) cells_.push_back(csv_cell(name));
 }
 
 bool Answers::add(std::span<const float> outputs) {
@@ -80,15 +93,16 @@ std::string Answers::csv_header() const {
 std::string Answers::csv_row(std::size_t at) const {
   std::string line;
   for (std::size_t rank = 0; rank < each_; ++rank) {
-    line += ',' + csv_cell(label(at, rank));
-    if (classifies_)
-      line += std::isnan(value(at, rank)) ? "," : fmt::format(",{:.6f}", value(at, rank));
-    if (rank == 0 && !labels_.empty())
-      line += ',' + (labels_[at] < 0 ? "" : csv_cell(classes_[labels_[at]]));
+    if (rank > 0) line += ',';
+    const Entry& entry = entries_[at * each_ + rank];
+    if (entry.label >= 0) line += classifies_ ? cells_[entry.label] : label(at, rank);
+    if (classifies_) line += ',' + (std::isnan(entry.value) ? "" : with_six_decimals(entry.value));
+    if (rank == 0 && !labels_.empty()) line += ',' + (labels_[at] < 0 ? "" : cells_[labels_[at]]);
     if (rank == 0 && !targets_.empty())
       line += ',' + (std::isnan(targets_[at]) ? "" : fmt::format("{}", targets_[at]));
   }
-  return line.substr(1) + (has_files() ? ',' + csv_cell(files_[at]) : "");
+  if (has_files()) line += ',' + csv_cell(files_[at]);
+  return line;
 }
 
 bool Answers::counts(std::size_t at) const {

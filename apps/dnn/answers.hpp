@@ -56,6 +56,7 @@ class Answers {
   Reading reading_;
   std::size_t each_;
   std::vector<std::string> classes_;  // the model's, and then the data's that it does not know
+  std::vector<std::string> cells_;    // the same, as a CSV file has them
   std::size_t known_;
   std::vector<std::int32_t> labels_;  // places in `classes_`, or -1 if blank
   std::vector<double> targets_;

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <ranges>
-
 #include <starling/io/dataset.hpp>
 #include <starling/options.hpp>
 #include <starling/table_options.hpp>
+#include <starling/text.hpp>
 
 namespace starling::dnn {
 
 inline Options::Parser adds_names_to(std::vector<std::string>& names) {
   return [&names](const std::string& list) {
-    for (const auto name : std::views::split(list, ','))
-      names.emplace_back(name.begin(), name.end());
+    if (list.empty()) return;
+    for (const std::string_view name : split(list, ",")) names.emplace_back(name);
   };
 }
 

@@ -7,6 +7,7 @@
 
 #include <starling/options.hpp>
 #include <starling/random.hpp>
+#include <starling/text.hpp>
 
 #include "dnn/batches.hpp"
 
@@ -36,18 +37,11 @@ struct Layer {
   }
 };
 
-std::vector<std::string> pieces_between(const std::string& text, char separator) {
-  std::vector<std::string> pieces;
-  for (const auto piece : std::views::split(text, separator))
-    pieces.emplace_back(piece.begin(), piece.end());
-  return pieces;
-}
-
 /// Such as "conv" and "32".
-std::pair<std::string, std::string> word_and_number(const std::string& text) {
+std::pair<std::string, std::string> word_and_number(std::string_view text) {
   const std::size_t cut =
       std::min(text.find_first_not_of("abcdefghijklmnopqrstuvwxyz"), text.size());
-  return {text.substr(0, cut), text.substr(cut)};
+  return {std::string(text.substr(0, cut)), std::string(text.substr(cut))};
 }
 
 Index parse_size(const std::string& text, Index most) {
@@ -58,7 +52,7 @@ Index parse_size(const std::string& text, Index most) {
   return size;
 }
 
-Layer parse_layer(const std::string& text) {
+Layer parse_layer(std::string_view text) {
   static const std::map<std::string, std::vector<std::string>> settings_of{
       {"", {}},
       {"conv", {"size", "stride", "groups"}},
@@ -69,8 +63,8 @@ Layer parse_layer(const std::string& text) {
       {"global", {}},
       {"norm", {}},
       {"drop", {}}};
-  const std::vector<std::string> parts = pieces_between(text, ':');
-  const auto [kind, number] = word_and_number(parts.empty() ? "" : parts[0]);
+  const std::vector<std::string_view> parts = split(text, ":");
+  const auto [kind, number] = word_and_number(parts[0]);
   const bool has_width = kind.empty() || kind == "conv" || kind == "res";
   if (!settings_of.contains(kind) || (!has_width && kind != "drop" && !number.empty())) {
     throw InputError(
@@ -83,7 +77,7 @@ Layer parse_layer(const std::string& text) {
   if (kind == "drop") layer.amount = number.empty() ? 0.5 : parse_real(number);
   if (kind == "drop" && (layer.amount < 0 || layer.amount >= 1))
     throw InputError("drop takes a share below 1, as in drop0.3");
-  for (const std::string& part : std::span(parts).subspan(1)) {
+  for (const std::string_view part : std::span(parts).subspan(1)) {
     const auto [name, value] = word_and_number(part);
     if (std::ranges::count(settings_of.at(kind), name) == 0)
       throw InputError(fmt::format("{:.40} has no setting {:.20}", parts[0], name));
@@ -96,8 +90,8 @@ Layer parse_layer(const std::string& text) {
 std::vector<Layer> layers_in(const std::string& text) {
   std::vector<Layer> layers;
   if (text == "none") return layers;
-  for (const std::string& piece : pieces_between(text, ',')) layers.push_back(parse_layer(piece));
-  if (layers.empty() || std::ssize(layers) >= most_layers)
+  for (const std::string_view piece : split(text, ",")) layers.push_back(parse_layer(piece));
+  if (std::ssize(layers) >= most_layers)
     throw InputError(fmt::format("give from 1 to {} layers, or none", most_layers - 1));
   return layers;
 }
@@ -268,10 +262,7 @@ std::vector<std::string> activation_names() {
 }
 
 std::string parse_layers(const std::string& text) {
-  std::string usual;
-  for (const unsigned char letter : text) {
-    if (letter != ' ') usual += static_cast<char>(std::tolower(letter));
-  }
+  std::string usual = lower_case(replaced(text, " ", ""));
   if (usual == "0") return "none";
   if (usual != "cnn") layers_in(usual);
   return usual;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Index even_portion = 1000;
 
-/// Starling 0.1 put its length before each row.
+/// A state without names, which is version 1, has its length before each row.
 void keep_rows(Archive& archive, const char* name, const Spread<float>& spread,
                const Weights& weights) {
   const Block whole = Block::of(weights.rows(), weights.columns);

@@ -1,6 +1,8 @@
 // What a model of images takes, and what a user says of that.
 #include <fmt/format.h>
 
+#include <starling/text.hpp>
+
 #include "dnn/model.hpp"
 
 namespace starling::dnn {
@@ -28,13 +30,15 @@ PixelScaling PixelScaling::parse(const std::string& text) {
   if (text == "bytes") return {{0}, {1.F / 255}};
   if (text == "signed") return {{0.5F}, {0.5F}};
   if (text == "imagenet") return {{0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}};
+  const auto numbers = [](std::string_view list) {
+    std::vector<float> values;
+    for (const std::string_view each : split(list, ","))
+      values.push_back(static_cast<float>(parse_real(each)));
+    return values;
+  };
   PixelScaling scaling{{}, {}};
-  for (std::size_t first = 0, end = 0; first <= text.size() && text.find('/') != text.npos;
-       first = end + 1) {
-    end = std::min(text.find_first_of(",/", first), text.size());
-    (first <= text.find('/') ? scaling.means : scaling.deviations)
-        .push_back(static_cast<float>(parse_real(text.substr(first, end - first))));
-  }
+  if (const auto halves = split(text, "/"); halves.size() == 2)
+    scaling = {numbers(halves[0]), numbers(halves[1])};
   if (scaling.means.size() % 2 == 1 && scaling.means.size() <= 3 &&
       scaling.deviations.size() == scaling.means.size() &&
       std::ranges::min(scaling.deviations) > 0) {

@@ -70,6 +70,12 @@ Range Scheme::samples_of(int rank) const {
   return Range{groups_[rank].begin * group_, groups_[rank].end * group_}.within({0, total_});
 }
 
+Partition Scheme::sample_shares() const {
+  std::vector<Index> sizes(world_.size());
+  for (int rank = 0; rank < world_.size(); ++rank) sizes[rank] = samples_of(rank).size();
+  return Partition::of_sizes(sizes);
+}
+
 void Scheme::plan(Index samples) {
   const Partition groups = learner_.shares_of(divide_up(samples, group_));
   if (samples == total_ && fractions_of(groups) == fractions_of(groups_)) return;
@@ -110,9 +116,7 @@ Score Scheme::forward(Picks batch, const Variation& variation) {
   std::ranges::copy(feed_.judge(device_, part_of(batch, held), by_columns(outputs),
                                 by_columns(program[error_]), 1 / static_cast<float>(total_)),
                     verdicts.data() + held.begin);
-  std::vector<Index> sizes(world_.size());
-  for (int rank = 0; rank < world_.size(); ++rank) sizes[rank] = samples_of(rank).size();
-  if (!splits_layers_) world_.all_gather_in_place(verdicts, Partition::of_sizes(sizes));
+  if (!splits_layers_) world_.all_gather_in_place(verdicts, sample_shares());
   return feed_.score_of(batch, verdicts, true);
 }
 
@@ -162,10 +166,8 @@ void Scheme::split_layer(const nn::Graph& graph, nn::Node& node) {
       is_gradient ? narrow_inputs(call, {0, 1}, 0, own) : narrow_inputs(call, {0, 3, 4}, 0, own);
       call.outputs[0] = whole.part(0, is_gradient ? groups_[world_.rank()] : own);
       kernel(call);
-      std::vector<Index> sizes(world_.size());
-      for (int rank = 0; rank < world_.size(); ++rank)
-        sizes[rank] = samples_of(rank).size() * (whole.count() / total_);
-      if (!is_gradient) world_.all_gather_in_place(whole.values(), Partition::of_sizes(sizes));
+      if (!is_gradient)
+        world_.all_gather_in_place(whole.values(), sample_shares().scaled(whole.count() / total_));
     });
   }
 }

@@ -27,6 +27,7 @@ class Scheme {
  private:
   void plan(Index samples);
   Range samples_of(int rank) const;
+  Partition sample_shares() const;
   Range held_by(int rank) const { return splits_layers_ ? Range{0, total_} : samples_of(rank); }
   nn::Value add_gathering(nn::Graph& graph, nn::Value groups) const;
   void split_layer(const nn::Graph& graph, nn::Node& node);

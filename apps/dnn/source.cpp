@@ -242,10 +242,8 @@ std::string read_sent_photo(std::span<const std::byte> file, const std::string& 
     read_photo(copy.path(), framing, pixels);
     return "";
   } catch (const InputError& error) {
-    std::string message = error.what();
-    const std::size_t at = message.find(copy.path());
-    return at == message.npos ? name + ": " + message
-                              : message.replace(at, copy.path().size(), name);
+    const std::string message = replaced(error.what(), copy.path(), name);
+    return message == error.what() ? name + ": " + message : message;
   }
 }
 
@@ -265,15 +263,16 @@ Source Source::open(const Job& job, const PredictSettings& settings, Model& mode
     const bool adapts = settings.hints.scaling || settings.hints.is_bgr;
     source.scaling = adapts ? "pixels " + model.adapt_to_images(settings.hints, job.warn)
                             : "the values as they are";
-    !adapts&& holds_images(*source.array, model) ? open_array_of_images(source, settings, model)
-                                                 : open_array(source, settings, model);
+    const bool has_images = !adapts && holds_images(*source.array, model);
+    has_images ? open_array_of_images(source, settings, model)
+               : open_array(source, settings, model);
     return source;
   }
   source.scaling = "pixels " + model.adapt_to_images(settings.hints, job.warn);
   // A model that was trained on a table of pixels takes them as that table had them.
   source.intake.factor = 1 / (model.schema.divisor > 0 ? model.schema.divisor : 255);
-  source.is_folder&& has_idx_files(settings.data_path) ? open_idx_source(source, settings, model)
-                                                       : open_photos(source, settings, model);
+  const bool is_idx = source.is_folder && has_idx_files(settings.data_path);
+  is_idx ? open_idx_source(source, settings, model) : open_photos(source, settings, model);
   return source;
 }
 

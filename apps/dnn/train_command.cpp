@@ -41,8 +41,8 @@ void report_data(Report& report, const Trained& trained) {
     const std::string name =
         column.name.empty() ? fmt::format("feature {}", meanings.size() + 1) : column.name;
     meanings.push_back(name + ": " + meaning_of(column));
-    column.kind == Column::Kind::number&& column.blanks == 0 ? plain.push_back(name)
-                                                             : report.say(meanings.back());
+    const bool is_plain = column.kind == Column::Kind::number && column.blanks == 0;
+    is_plain ? plain.push_back(name) : report.say(meanings.back());
   }
   if (!plain.empty())
     report.say((plain.size() > 12 ? fmt::format("{} columns", plain.size()) : joined(plain, ", ")) +

@@ -3,7 +3,7 @@
 import contextlib
 import csv
 import io
-import itertools
+import operator
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -126,8 +126,9 @@ def read_catalogue(memory: _core.Memory) -> NDArray[Any]:
 def read_labels(memory: _core.Memory) -> NDArray[Any]:
     """The first column of predictions: whole numbers if all are, else reals, else words."""
     rows = csv.reader(io.StringIO(os.fsdecode(bytes_of(memory).tobytes())))
-    places: dict[str, int] = {}
-    order = [places.setdefault(row[0], len(places)) for row in itertools.islice(rows, 1, None)]
+    cells = list(map(operator.itemgetter(0), rows))[1:]
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    order = np.fromiter(map(places.get, cells), np.intp, len(cells))
     # The apostrophe keeps a spreadsheet from running a word as a formula.
     words = [cell[cell[:2] in ("'=", "'+", "'-", "'@"):] for cell in places]
     for kind in (int, float):
