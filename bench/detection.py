@@ -4,6 +4,9 @@
   Starling, SEP and SExtractor, all at their defaults. The figure is the mean F1: twice the stars
   found, over the sum of the true stars and the detections.
 - The trials of flux, of its error and of galaxies are those of bench/skies/photometry.py.
+- Real images have no truth. Their catalogues are set against those that SExtractor made at its
+  defaults, which are outside data like the images. Two sources match within 2 pixels. The brightest
+  are the first 100 by flux, or half of SExtractor's sources if that is fewer.
 """
 
 import tempfile
@@ -11,12 +14,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import cKDTree
 
-from bench.harness import Bench, Row
+from bench.harness import SHARED, Bench, Row
 from bench.skies import photometry
 from bench.skies.light import Array, gaussian, moffat
 from bench.skies.scenes import CAMERAS, PLAIN, Frame, render
-from bench.skies.score import by_sep, by_sextractor, by_starling, catalog_by, save, score
+from bench.skies.score import (
+    by_sep, by_sextractor, by_starling, catalog_by, places_of, read_catalog, save, score,
+)
 
 PROFILES = {
     "Gaussian, 3 pixels": (gaussian(3), 3),
@@ -67,8 +73,35 @@ def measuring(program: Path, image: Path) -> Iterator[Row]:
         yield Row(f"Flagged as extended: {name}", shares, "", "of galaxies; of stars")
 
 
+def on_real_image(program: Path, image: Path, opinion: Path) -> Row:
+    ours, theirs = catalog_by(program, image), read_catalog(opinion)
+    count = min(100, len(theirs) // 2)
+    our_best = ours[np.argsort(-ours["flux"])[:count]]
+    their_best = theirs[np.argsort(-theirs["flux_auto"])[:count]]
+    misses = cKDTree(places_of(ours)).query(places_of(their_best))[0]
+    twins, found = photometry.rows_at(theirs, places_of(our_best))
+    ratio = np.median((our_best["flux"] / twins["flux_auto"])[found & (our_best["flags"] == 0)])
+    return Row(
+        image.stem,
+        f"{len(ours)} sources, with {(misses < 2).sum()} of SExtractor's {count} brightest",
+        f"{len(theirs)}, with {found.sum()} of Starling's",
+        f"flux {ratio:.2f} of FLUX_AUTO",
+    )
+
+
+def real_images(program: Path, scratch: Path) -> Iterator[Row]:
+    folder = SHARED / "data/images"
+    if not folder.exists():
+        yield Row("Real images", "", "", "skipped: STARLING_SHARED lacks data/images")
+    for opinion in sorted(folder.glob("sextractor/*.csv")):
+        image = next(folder.glob(f"{opinion.stem}.*"))
+        (scratch / image.name).symlink_to(image.resolve())
+        yield on_real_image(program, scratch / image.name, opinion)
+
+
 def compare(bench: Bench) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         program, image = bench.build / "starling", Path(scratch) / "frame.fits"
         yield from finding(program, image, range(1, bench.repeats + 1))
         yield from measuring(program, image)
+        yield from real_images(program, Path(scratch))

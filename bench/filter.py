@@ -9,12 +9,15 @@ across the ends of a range.
 
 Whole command: Sobel edges of a 12000 x 8000 RGB TIFF in the page cache, from file to file on two
 cores, against peers/filter_file.py. Both write the result uncompressed.
+
+Video: the peak memory of one rank that finds the edges in 60 frames of FFmpeg's test pattern, which
+come as 8-bit H.264.
 """
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from bench.harness import ROOT, Bench, Row, on_cores, output_of, seconds_of
+from bench.harness import ROOT, Bench, Row, on_cores, output_of, peak_bytes_of, seconds_of
 
 
 def rows_of(*tables: str, pick: Callable[[Iterable[float]], float] = min) -> Iterator[Row]:
@@ -48,8 +51,19 @@ def whole_command(bench: Bench) -> Row:
     )
 
 
+def video_memory(bench: Bench, size: str) -> Iterator[Row]:
+    video, edges = bench.data / "pattern.mp4", bench.data / "edges.mkv"
+    pattern = ["-f", "lavfi", "-i", f"testsrc2=size={size}", "-frames:v", "60"]
+    output_of(["ffmpeg", "-v", "error", "-y", *pattern, "-preset", "veryfast", video])
+    for codec in ("h264", "mpeg4", "mjpeg", "ffv1"):
+        peak = peak_bytes_of(bench.starling("filter", "sobel", video, edges, "--codec", codec))
+        yield Row(f"Peak memory, video of {size} into {codec}", f"{peak / 1e6:.0f} MB", "", "")
+
+
 def compare(bench: Bench) -> Iterator[Row]:
     kernels = bench.build / "peers/filter_kernels"
     tables = [output_of([*on_cores(1), kernels, 3, 1920, 1080]) for _ in range(bench.repeats)]
     yield from rows_of(*tables, pick=bench.median)
     yield whole_command(bench)
+    for size in ("1920x1080", "3840x2160"):
+        yield from video_memory(bench, size)

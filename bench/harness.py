@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+# Data from outside the project, which may be absent.
+SHARED = Path(os.environ.get("STARLING_SHARED", ROOT.parent / "shared"))
 Word = str | int | float | Path
 Command = Sequence[Word]
 

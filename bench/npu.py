@@ -9,7 +9,6 @@ The speeds are wall-clock times of the whole process, the median of the repeats.
 """
 
 import json
-import os
 import re
 import statistics
 import tempfile
@@ -19,9 +18,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bench.harness import ROOT, Bench, Row, Word, seconds_of
+from bench.harness import ROOT, SHARED, Bench, Row, Word, seconds_of
 
-SHARED = Path(os.environ.get("STARLING_SHARED", ROOT.parent / "shared"))
 MEASUREMENTS = "data/npu_measurements.json"
 DEVICES = ("phoenix", "ascend-a2")
 
