@@ -5,6 +5,7 @@
 
 #include <starling/effort.hpp>
 
+#include "catalog/fits_header.hpp"
 #include "catalog/formats.hpp"
 
 namespace starling {
@@ -18,9 +19,7 @@ std::unique_ptr<CatalogFormat> format_of(const std::string& path, CatalogColumns
   const std::string extension = extension_of(path);
   // No extension, as in /dev/stdout, means plain text.
   if (extension == ".csv" || extension.empty()) return make_csv_format(columns);
-  if (extension == ".fits" || extension == ".fit" || extension == ".fts") {
-    return make_fits_table_format(columns);
-  }
+  if (is_fits_name(path)) return make_fits_table_format(columns);
   if (extension == ".reg") return make_regions_format();
   throw InputError(fmt::format(
       "cannot write {}: {} is not a catalogue format; end the name in .csv, .fits or .reg", path,

@@ -10,6 +10,7 @@
 #include <memory>
 #include <set>
 
+#include <starling/output_file.hpp>
 #include <starling/text.hpp>
 
 namespace starling {
@@ -154,6 +155,24 @@ bool is_like(std::string_view keyword, std::initializer_list<const char*> patter
   const std::string word(keyword);
   return std::ranges::any_of(
       patterns, [&](const char* pattern) { return fnmatch(pattern, word.c_str(), 0) == 0; });
+}
+
+std::string fits_card(std::string_view keyword, std::string_view value) {
+  return fmt::format("{:8}= {:>20}{:50}", keyword, value, "");
+}
+
+std::string fits_card(std::string_view keyword, Index value) {
+  return fits_card(keyword, std::to_string(value));
+}
+
+std::string ended_header(std::string cards) {
+  cards += "END";
+  cards.resize(narrow<std::size_t>(round_up(std::ssize(cards), FitsHeader::block_bytes)), ' ');
+  return cards;
+}
+
+bool is_fits_name(const std::string& path) {
+  return is_like(extension_of(path), {".fits", ".fit", ".fts"});
 }
 
 bool is_fits(const InputFile& file) {

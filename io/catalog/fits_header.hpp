@@ -16,6 +16,13 @@ std::optional<double> number_from(std::string_view text);
 /// Whether a keyword matches any of the shell patterns.
 bool is_like(std::string_view keyword, std::initializer_list<const char*> patterns);
 
+/// The card for a value that needs no quotes: a number, or T or F.
+std::string fits_card(std::string_view keyword, std::string_view value);
+std::string fits_card(std::string_view keyword, Index value);
+
+/// A header as a file holds it: the cards, END, and spaces up to a whole block.
+std::string ended_header(std::string cards);
+
 /// The cards of a FITS header.
 class FitsHeader {
  public:
@@ -61,5 +68,8 @@ std::vector<WcsTable> read_wcs_tables(const InputFile& file);
 
 /// Whether a file that ImageReader has opened is FITS, plain or gzipped.
 bool is_fits(const InputFile& file);
+
+/// Whether an output of this name is written as FITS.
+bool is_fits_name(const std::string& path);
 
 }  // namespace starling

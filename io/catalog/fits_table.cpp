@@ -34,28 +34,10 @@ constexpr std::array<Column, 13> all_columns{{
     {"mag_err", "E", "mag", "standard deviation of mag"},
 }};
 
-class Header {
- public:
-  /// A number, or T or F.
-  template <class Value>
-  void put(std::string_view key, Value value) {
-    cards_ += fmt::format("{:8}= {:>20}{:50}", key, value, "");
-  }
-
-  void put_text(std::string_view key, std::string_view text, std::string_view comment = "") {
-    cards_ += fmt::format("{:8}= {:20}{:3}{:47}", key, fmt::format("'{:8}'", text),
-                          comment.empty() ? "" : " /", comment);
-  }
-
-  std::string blocks() const {
-    std::string bytes = cards_ + "END";
-    bytes.resize(narrow<std::size_t>(round_up(std::ssize(bytes), FitsHeader::block_bytes)), ' ');
-    return bytes;
-  }
-
- private:
-  std::string cards_;
-};
+std::string text_card(std::string_view key, std::string_view text, std::string_view comment = "") {
+  return fmt::format("{:8}= {:20}{:3}{:47}", key, fmt::format("'{:8}'", text),
+                     comment.empty() ? "" : " /", comment);
+}
 
 template <class... Values>
 char* put_big_endian(char* bytes, Values... values) {
@@ -80,12 +62,11 @@ class FitsTableFormat final : public CatalogFormat {
   }
 
   std::string header(Index rows) const override {
-    Header primary;
-    primary.put("SIMPLE", 'T');
-    primary.put("BITPIX", 8);
-    primary.put("NAXIS", 0);
-    primary.put("EXTEND", 'T');
-    return primary.blocks() + table_header(rows).blocks();
+    std::string primary = fits_card("SIMPLE", "T");
+    primary += fits_card("BITPIX", 8);
+    primary += fits_card("NAXIS", 0);
+    primary += fits_card("EXTEND", "T");
+    return ended_header(primary) + ended_header(table_cards(rows));
   }
 
   void add_rows(std::span<const Star> stars, std::span<const Position> positions,
@@ -115,24 +96,23 @@ class FitsTableFormat final : public CatalogFormat {
   }
 
  private:
-  Header table_header(Index rows) const {
-    Header table;
-    table.put_text("XTENSION", "BINTABLE");
-    table.put("BITPIX", 8);
-    table.put("NAXIS", 2);
-    table.put("NAXIS1", row_bytes_);
-    table.put("NAXIS2", rows);
-    table.put("PCOUNT", 0);
-    table.put("GCOUNT", 1);
-    table.put("TFIELDS", columns_.size());
+  std::string table_cards(Index rows) const {
+    std::string table = text_card("XTENSION", "BINTABLE");
+    table += fits_card("BITPIX", 8);
+    table += fits_card("NAXIS", 2);
+    table += fits_card("NAXIS1", row_bytes_);
+    table += fits_card("NAXIS2", rows);
+    table += fits_card("PCOUNT", 0);
+    table += fits_card("GCOUNT", 1);
+    table += fits_card("TFIELDS", std::ssize(columns_));
     for (int number = 1; const Column& column : columns_) {
-      table.put_text(fmt::format("TTYPE{}", number), column.name, column.meaning);
-      table.put_text(fmt::format("TFORM{}", number), column.form);
-      if (!column.unit.empty()) table.put_text(fmt::format("TUNIT{}", number), column.unit);
+      table += text_card(fmt::format("TTYPE{}", number), column.name, column.meaning);
+      table += text_card(fmt::format("TFORM{}", number), column.form);
+      if (!column.unit.empty()) table += text_card(fmt::format("TUNIT{}", number), column.unit);
       ++number;
     }
-    table.put_text("EXTNAME", "STARS");
-    if (chosen_.sky) table.put_text("RADESYS", "ICRS");
+    table += text_card("EXTNAME", "STARS");
+    if (chosen_.sky) table += text_card("RADESYS", "ICRS");
     return table;
   }
 

@@ -10,6 +10,8 @@
 #include <mutex>
 #include <sstream>
 
+#include "catalog/fits_header.hpp"
+
 extern "C" {
 #include <fitsio2.h>
 }
@@ -17,8 +19,8 @@ extern "C" {
 namespace starling {
 namespace {
 
-constexpr Index record_bytes = 2880;
-constexpr Index card_bytes = 80;
+constexpr Index record_bytes = FitsHeader::block_bytes;
+constexpr Index card_bytes = FitsHeader::card_bytes;
 
 bool holds_a_length(const std::string& card) {
   std::istringstream value(card.substr(9));

@@ -93,7 +93,7 @@ class FitsHdu {
                             name.empty() ? "" : " (" + name + ")");
     }
     if (images.empty()) {
-      source_.require({0, std::max<Index>(end, round_up(source_.size(), 2880))});
+      source_.require({0, std::max<Index>(end, round_up(source_.size(), FitsHeader::block_bytes))});
       throw NoImage(fmt::format(
           "cannot read {}: none of its HDUs holds an image; it is a table or a spectrum",
           request_.path));

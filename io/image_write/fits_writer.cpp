@@ -1,14 +1,11 @@
-#include <fmt/core.h>
-
 #include <cstring>
 #include <limits>
 
+#include "catalog/fits_header.hpp"
 #include "image_write/formats.hpp"
 
 namespace starling {
 namespace {
-
-constexpr Index record_bytes = 2880;
 
 std::uint8_t as_stored(std::uint8_t value) {
   return value;
@@ -53,9 +50,7 @@ Bytes encode_fits(const ImageInfo& info, View<const std::byte> rows) {
 
 std::string fits_header(const ImageInfo& info, const KeptHeader& kept) {
   std::string header;
-  const auto card = [&](const char* keyword, auto value) {
-    header += fmt::format("{:8}= {:>20}{:50}", keyword, value, "");
-  };
+  const auto card = [&](const char* keyword, auto value) { header += fits_card(keyword, value); };
   card("SIMPLE", "T");
   card("BITPIX", info.type == SampleType::f32 ? -32 : 8 * size_of(info.type));
   card("NAXIS", colours_of(info) == 1 ? 2 : 3);
@@ -70,9 +65,7 @@ std::string fits_header(const ImageInfo& info, const KeptHeader& kept) {
   if (info.blank && info.type != SampleType::f32) {
     card("BLANK", static_cast<int>(*info.blank) - (info.type == SampleType::u16 ? 32768 : 0));
   }
-  header += kept.cards + "END";
-  header.resize(narrow<std::size_t>(round_up(std::ssize(header), record_bytes)), ' ');
-  return header;
+  return ended_header(header + kept.cards);
 }
 
 class FitsWriter final : public ImageWriter {
@@ -98,7 +91,7 @@ class FitsWriter final : public ImageWriter {
 
   void finish() override {
     const Index size = colours_ * plane_bytes_;
-    file_.write(Bytes(static_cast<std::size_t>(round_up(size, record_bytes) - size)));
+    file_.write(Bytes(static_cast<std::size_t>(round_up(size, FitsHeader::block_bytes) - size)));
     if (!extensions_.empty()) file_.write(extensions_);
   }
 

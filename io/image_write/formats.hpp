@@ -23,8 +23,6 @@ extern const WrittenFormat written_npy;
 extern const WrittenFormat written_png;
 extern const WrittenFormat written_tiff;
 
-bool is_fits_name(const std::string& path);
-
 template <class Writer>
 std::unique_ptr<ImageWriter> open_writer(OutputFile& file, const ImageInfo& info, Index band_rows) {
   return std::make_unique<Writer>(file, info, band_rows);

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
+#include <starling/effort.hpp>
 #include <starling/in_parallel.hpp>
 
-#include <starling/effort.hpp>
-
+#include "catalog/fits_header.hpp"
 #include "image_write/formats.hpp"
 
 namespace starling {
@@ -12,7 +12,7 @@ namespace {
 const WrittenFormat& format_of(const std::string& path) {
   const std::string extension = extension_of(path);
   if (extension == ".tif" || extension == ".tiff") return written_tiff;
-  if (extension == ".fits" || extension == ".fit" || extension == ".fts") return written_fits;
+  if (is_fits_name(path)) return written_fits;
   if (extension == ".npy") return written_npy;
   if (extension == ".png") return written_png;
   if (extension == ".jpg" || extension == ".jpeg") return written_jpeg;
@@ -35,10 +35,6 @@ void require_writable_image(const std::string& path, const ImageInfo& info) {
                     format.name, format.longest_side, info.width, info.height,
                     &format == &written_tiff ? ".fits" : ".tif or .fits"));
   }
-}
-
-bool is_fits_name(const std::string& path) {
-  return &format_of(path) == &written_fits;
 }
 
 Index writable_band_rows(const std::string& path, Index rows) {

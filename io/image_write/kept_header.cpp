@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "catalog/fits_header.hpp"
-#include "image_write/formats.hpp"
 
 namespace starling {
 namespace {
@@ -77,8 +76,7 @@ std::string tables_of(const InputFile& file, const FitsHeader& header) {
   if (std::ranges::none_of(header.cards, names_a_table)) return bytes;
   for (const WcsTable& table : read_wcs_tables(file)) {
     for (const std::string& card : table.header.all_cards) bytes += card;
-    bytes += "END";
-    bytes.resize(narrow<std::size_t>(round_up(std::ssize(bytes), FitsHeader::block_bytes)), ' ');
+    bytes = ended_header(std::move(bytes));
     bytes += table.data;
   }
   return bytes;
