@@ -8,7 +8,7 @@
 namespace starling {
 namespace {
 
-/// Calls `use(y, x)` with the first sample of each blank pixel.
+/// Calls `use(y, x)` with the place of each blank pixel's first sample.
 template <class Sample, class Use>
 void for_each_blank(View<const std::byte> pixels, const ImageInfo& picture, Use use) {
   const auto samples = as<const Sample>(pixels);
@@ -17,10 +17,6 @@ void for_each_blank(View<const std::byte> pixels, const ImageInfo& picture, Use 
       if (is_blank(&samples(y, x), picture.channels, picture.blank)) use(y, x);
     }
   }
-}
-
-int colours_in(const ImageInfo& picture) {
-  return picture.channels < 3 ? 1 : 3;
 }
 
 template <class Sample>
@@ -36,7 +32,7 @@ void round_with_blanks(View<const float> values, const ImageInfo& result, View<S
             std::isnan(value) ? mark : static_cast<Sample>(std::rint(std::clamp(value, 0.0F, top)));
       }
       if (!std::isnan(values(y, x)) && is_blank(pixel, result.channels, mark)) {
-        std::fill_n(pixel, colours_in(result), static_cast<Sample>(mark == 0 ? 1 : mark - 1));
+        std::fill_n(pixel, result.colours(), static_cast<Sample>(mark == 0 ? 1 : mark - 1));
       }
     }
   }
@@ -49,7 +45,7 @@ void apply_as_floats(const Filter& filter, const ImageInfo& picture, Range rows,
   Grid<float> values(samples.rows(), samples.columns());
   for (Index y = 0; y < values.rows(); ++y) std::ranges::copy(samples.row(y), &values(y, 0));
   for_each_blank<Sample>(pixels, picture, [&](Index y, Index x) {
-    std::fill_n(&values(y, x), colours_in(picture), std::numeric_limits<float>::quiet_NaN());
+    std::fill_n(&values(y, x), picture.colours(), std::numeric_limits<float>::quiet_NaN());
   });
   Grid<float> results(filtered.rows(), as<Sample>(filtered).columns());
   filter.apply(rows, as_bytes(values.view()), as_bytes(results.view()));
@@ -74,7 +70,7 @@ Filter with_blanks_as_black(Filter filter, const ImageInfo& picture) {
     apply(rows, pixels, filtered);
     const Index size = size_of(picture.type);
     const auto blacken = [&](Index y, Index x) {
-      std::fill_n(&filtered(y, x * size), colours_in(picture) * size, std::byte{});
+      std::fill_n(&filtered(y, x * size), picture.colours() * size, std::byte{});
     };
     size == 1 ? for_each_blank<std::uint8_t>(pixels, picture, blacken)
               : for_each_blank<std::uint16_t>(pixels, picture, blacken);

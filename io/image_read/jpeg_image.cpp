@@ -4,6 +4,7 @@
 #include <csetjmp>
 
 #include "picture.hpp"
+#include "row_kernels.hpp"
 
 // These need <cstdio> before them, and each other in this order.
 #include <jpeglib.h>
@@ -102,7 +103,7 @@ void convert_inks(std::span<const std::byte> inks, std::span<std::byte> row) {
     const auto ink = [&](std::size_t index) { return std::to_integer<int>(inks[at + index]); };
     const auto light = [&](std::size_t c) { return ink(3) - ((255 - ink(c)) * ink(3) >> 8); };
     if (grey) {
-      *out++ = std::byte((4899 * light(0) + 9617 * light(1) + 1868 * light(2) + 8192) >> 14);
+      *out++ = std::byte{grey_of(light(0), light(1), light(2))};
     } else {
       for (std::size_t c = 0; c < 3; ++c) *out++ = std::byte(light(c));
     }

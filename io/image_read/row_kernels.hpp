@@ -6,7 +6,7 @@
 
 namespace starling {
 
-/// OpenCV's weights of red, green and blue for a TIFF, which sum to 2^14.
+/// OpenCV's weights of red, green and blue for a TIFF or a CMYK JPEG, which sum to 2^14.
 constexpr int red_weight = 4899;
 constexpr int green_weight = 9617;
 constexpr int blue_weight = 1868;

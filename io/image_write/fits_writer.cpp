@@ -24,7 +24,7 @@ std::uint32_t as_stored(std::uint32_t float_bits) {
 template <class Word>
 Bytes encode_words(const ImageInfo& info, View<const std::byte> rows) {
   constexpr Index size = sizeof(Word);
-  const Index colours = colours_of(info);
+  const Index colours = info.colours();
   const Index width = info.width;
   const Index step = info.channels * size;
   Bytes planes(narrow<std::size_t>(colours * rows.rows() * width * size));
@@ -53,10 +53,10 @@ std::string fits_header(const ImageInfo& info, const KeptHeader& kept) {
   const auto card = [&](const char* keyword, auto value) { header += fits_card(keyword, value); };
   card("SIMPLE", "T");
   card("BITPIX", info.type == SampleType::f32 ? -32 : 8 * size_of(info.type));
-  card("NAXIS", colours_of(info) == 1 ? 2 : 3);
+  card("NAXIS", info.colours() == 1 ? 2 : 3);
   card("NAXIS1", info.width);
   card("NAXIS2", info.height);
-  if (colours_of(info) > 1) card("NAXIS3", colours_of(info));
+  if (info.colours() > 1) card("NAXIS3", info.colours());
   if (!kept.extensions.empty()) card("EXTEND", "T");
   if (info.type == SampleType::u16) {
     card("BSCALE", 1);
@@ -73,7 +73,7 @@ class FitsWriter final : public ImageWriter {
   FitsWriter(OutputFile& file, const ImageInfo& info, Index /*band_rows*/)
       : file_(file),
         info_(info),
-        colours_(colours_of(info)),
+        colours_(info.colours()),
         plane_bytes_(info.width * info.height * size_of(info.type)) {
     write_header({});
   }
@@ -117,7 +117,8 @@ class FitsWriter final : public ImageWriter {
 
 }  // namespace
 
-const WrittenFormat written_fits{"FITS", SampleType::f32, std::numeric_limits<Index>::max(),
-                                 encode_fits, open_writer<FitsWriter>};
+const WrittenFormat written_fits{"FITS",          "encode_fits",
+                                 SampleType::f32, std::numeric_limits<Index>::max(),
+                                 encode_fits,     open_writer<FitsWriter>};
 
 }  // namespace starling

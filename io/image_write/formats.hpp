@@ -10,6 +10,7 @@ namespace starling {
 /// A format that images can be written in.
 struct WrittenFormat {
   std::string_view name;
+  std::string_view effort;  ///< The kind of work that `encode` is charged as.
   SampleType deepest;
   Index longest_side;
   Bytes (*encode)(const ImageInfo& info, View<const std::byte> rows);
@@ -26,11 +27,6 @@ extern const WrittenFormat written_tiff;
 template <class Writer>
 std::unique_ptr<ImageWriter> open_writer(OutputFile& file, const ImageInfo& info, Index band_rows) {
   return std::make_unique<Writer>(file, info, band_rows);
-}
-
-/// The channels that are not alpha.
-inline Index colours_of(const ImageInfo& info) {
-  return info.channels >= 3 ? 3 : 1;
 }
 
 /// Encodes every `piece_rows` rows by themselves on the rank's threads, and lays the results end

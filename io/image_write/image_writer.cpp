@@ -42,14 +42,9 @@ Index writable_band_rows(const std::string& path, Index rows) {
 }
 
 Bytes encode_band(const std::string& path, const ImageInfo& info, View<const std::byte> rows) {
-  const WrittenFormat* format = &format_of(path);
-  const Effort effort(format == &written_fits   ? "encode_fits"
-                      : format == &written_jpeg ? "encode_jpeg"
-                      : format == &written_png  ? "encode_png"
-                      : format == &written_npy  ? "copy"
-                                                : "encode_tiff",
-                      rows.rows() * rows.columns(), rows.rows());
-  return format->encode(info, rows);
+  const WrittenFormat& format = format_of(path);
+  const Effort effort(format.effort, rows.rows() * rows.columns(), rows.rows());
+  return format.encode(info, rows);
 }
 
 std::unique_ptr<ImageWriter> ImageWriter::open(OutputFile& file, const ImageInfo& info,

@@ -20,7 +20,7 @@ constexpr std::byte start_of_scan{0xda};
 
 /// The rows without their alpha.
 Grid<std::byte> colours_in(const ImageInfo& info, View<const std::byte> rows) {
-  const Index colours = colours_of(info);
+  const Index colours = info.colours();
   Grid<std::byte> packed(rows.rows(), info.width * colours);
   if (colours == info.channels) {
     copy(rows, packed.view());
@@ -96,7 +96,7 @@ Range find_segment(std::span<const std::byte> file, std::byte kind) {
 Bytes encode_jpeg(const ImageInfo& info, View<const std::byte> rows) {
   return encode_pieces(rows, block_rows, [&](View<const std::byte> piece) {
     Compressor compressor;
-    const auto file = compressor.compress(colours_in(info, piece).view(), colours_of(info));
+    const auto file = compressor.compress(colours_in(info, piece).view(), info.colours());
     return Bytes(file.data() + find_segment(file, start_of_scan).end, file.last(2).data());
   });
 }
@@ -104,8 +104,8 @@ Bytes encode_jpeg(const ImageInfo& info, View<const std::byte> rows) {
 /// That of an image of one row, with the true height put in.
 Bytes jpeg_header(const ImageInfo& info) {
   Compressor compressor;
-  Grid<std::byte> row(1, info.width * colours_of(info), {});
-  const auto file = compressor.compress(row.view(), colours_of(info));
+  Grid<std::byte> row(1, info.width * info.colours(), {});
+  const auto file = compressor.compress(row.view(), info.colours());
   Bytes header(file.data(), file.data() + find_segment(file, start_of_scan).end);
   std::byte* height = header.data() + find_segment(file, start_of_frame).begin + 5;
   height[0] = static_cast<std::byte>(info.height >> 8);
@@ -146,7 +146,8 @@ class JpegWriter final : public ImageWriter {
 
 }  // namespace
 
-const WrittenFormat written_jpeg{"JPEG",      SampleType::u8,          JPEG_MAX_DIMENSION,
-                                 encode_jpeg, open_writer<JpegWriter>, block_rows};
+const WrittenFormat written_jpeg{
+    "JPEG",      "encode_jpeg",           SampleType::u8, JPEG_MAX_DIMENSION,
+    encode_jpeg, open_writer<JpegWriter>, block_rows};
 
 }  // namespace starling

@@ -43,7 +43,8 @@ class NpyImageWriter final : public ImageWriter {
 
 }  // namespace
 
-const WrittenFormat written_npy{"NumPy", SampleType::f32, std::numeric_limits<Index>::max(),
-                                encode_npy, open_writer<NpyImageWriter>};
+const WrittenFormat written_npy{"NumPy",         "copy",
+                                SampleType::f32, std::numeric_limits<Index>::max(),
+                                encode_npy,      open_writer<NpyImageWriter>};
 
 }  // namespace starling

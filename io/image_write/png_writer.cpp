@@ -121,7 +121,7 @@ class PngWriter final : public ImageWriter {
 }  // namespace
 
 // The side is the most that libpng, and so nearly every program, reads.
-const WrittenFormat written_png{"PNG", SampleType::u16, 1'000'000, encode_png,
-                                open_writer<PngWriter>};
+const WrittenFormat written_png{"PNG",     "encode_png", SampleType::u16,
+                                1'000'000, encode_png,   open_writer<PngWriter>};
 
 }  // namespace starling

@@ -130,10 +130,10 @@ class TiffWriter final : public ImageWriter {
     set(TIFFTAG_BITSPERSAMPLE, 8 * size_of(info.type));
     set(TIFFTAG_SAMPLEFORMAT,
         info.type == SampleType::f32 ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
-    set(TIFFTAG_PHOTOMETRIC, colours_of(info) == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+    set(TIFFTAG_PHOTOMETRIC, info.colours() == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
     set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
     set(TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE);
-    if (info.channels > colours_of(info)) {
+    if (info.channels > info.colours()) {
       const std::uint16_t alpha = EXTRASAMPLE_UNASSALPHA;
       TIFFSetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, 1, &alpha);
     }
@@ -196,7 +196,7 @@ class TiffWriter final : public ImageWriter {
 
 }  // namespace
 
-const WrittenFormat written_tiff{"TIFF", SampleType::f32, 0xffff'ffff, encode_tiff,
-                                 open_writer<TiffWriter>};
+const WrittenFormat written_tiff{"TIFF",      "encode_tiff", SampleType::f32,
+                                 0xffff'ffff, encode_tiff,   open_writer<TiffWriter>};
 
 }  // namespace starling

@@ -36,6 +36,8 @@ struct ImageInfo {
   /// It is NaN for `f32`.
   std::optional<double> blank;
 
+  /// The channels that are not alpha.
+  Index colours() const { return channels >= 3 ? 3 : 1; }
   Index row_bytes() const { return width * channels * size_of(type); }
 };
 
