@@ -15,7 +15,6 @@ target_sources(
           glance.cpp
           photometry.cpp
           regions.cpp
-          sky_coordinates.cpp
           sky_frame.cpp
           wcs.cpp
           wcs_header.cpp

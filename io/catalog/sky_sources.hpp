@@ -2,7 +2,6 @@
 
 #include <starling/io/catalog.hpp>
 
-#include "catalog/distortion.hpp"
 #include "catalog/fits_header.hpp"
 
 // The steps from a file to its sky coordinates. Each throws an InputError with just the cause.
@@ -32,8 +31,5 @@ using ToIcrs = std::function<SkyCoordinates::Position(SkyCoordinates::Position)>
 /// For the header's frame. `longitude` and `latitude` name the axes, as in RA or GLON.
 ToIcrs conversion_to_icrs(const FitsHeader& header, std::string_view longitude,
                           std::string_view latitude);
-
-std::unique_ptr<SkyCoordinates> make_wcs(const FitsHeader& header, const FitsHeader& tidy,
-                                         Distortion distortion);
 
 }  // namespace starling
