@@ -24,8 +24,8 @@ constexpr std::array<Colour, Canvas::colours + 1> hues{{{255, 214, 90},
                                                         {205, 210, 225}}};
 
 auto& draw_letters() {
-  static auto* const draw = reinterpret_cast<decltype(&starling_draw_letters)>(
-      module_symbol("plot", "starling_draw_letters", "draw an animation"));
+  static auto* const draw =
+      STARLING_FROM_MODULE("plot", starling_draw_letters, "draw an animation");
   return *draw;
 }
 

@@ -41,8 +41,7 @@ OnnxFile read_onnx(const std::string& path, const std::function<bool(const std::
                                  std::span<std::byte> bytes) {
     InputFile(beside_model(path, name)).read_at(offset, bytes);
   };
-  auto* read = reinterpret_cast<decltype(&starling_read_onnx)>(
-      module_symbol("onnx", "starling_read_onnx", "read ONNX"));
+  auto* read = STARLING_FROM_MODULE("onnx", starling_read_onnx, "read ONNX");
   OnnxFile contents;
   try {
     read({file.descriptor(), knows, read_external}, contents);
@@ -55,8 +54,7 @@ OnnxFile read_onnx(const std::string& path, const std::function<bool(const std::
 
 void write_onnx(OutputFile& file, const OnnxFile& contents) {
   std::string bytes;
-  reinterpret_cast<decltype(&starling_write_onnx)>(
-      module_symbol("onnx", "starling_write_onnx", "write ONNX"))(contents, bytes);
+  STARLING_FROM_MODULE("onnx", starling_write_onnx, "write ONNX")(contents, bytes);
   file.write(bytes);
 }
 

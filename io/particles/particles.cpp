@@ -84,8 +84,7 @@ void read_tipsy(const InputFile& file, const TakeHeader& begin, const TakePartic
 }
 
 auto* gadget_writer() {
-  return reinterpret_cast<decltype(starling_write_gadget)*>(
-      module_symbol("gadget", "starling_write_gadget", "write HDF5"));
+  return STARLING_FROM_MODULE("gadget", starling_write_gadget, "write HDF5");
 }
 
 }  // namespace
@@ -98,8 +97,7 @@ bool is_particle_file(const std::string& path) {
 void read_particles(const std::string& path, const TakeHeader& begin, const TakeParticles& take) {
   const InputFile file(path);
   if (!file.head(4).starts_with(hdf5_magic)) return read_tipsy(file, begin, take);
-  reinterpret_cast<decltype(starling_read_gadget)*>(
-      module_symbol("gadget", "starling_read_gadget", "read HDF5"))(path, begin, take);
+  STARLING_FROM_MODULE("gadget", starling_read_gadget, "read HDF5")(path, begin, take);
   note_input(path);
 }
 

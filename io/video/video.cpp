@@ -16,11 +16,6 @@ namespace {
 
 constexpr Index longest_side = 8192;
 
-template <class Function>
-Function* from_module(const char* name) {
-  return reinterpret_cast<Function*>(module_symbol("video", name, "work on video"));
-}
-
 bool is_fault_of_disk(const FfmpegError& error) {
   const int cause = error.error_number;
   return cause == ENOSPC || cause == EDQUOT || cause == EFBIG || cause == EIO;
@@ -58,7 +53,7 @@ VideoReader::VideoReader(const std::string& path, VideoRequest request)
         fmt::format("cannot read {}: the file is truncated; copy or download it again", path));
   }
   state_->decoder.reset(
-      from_module<decltype(starling_video_decoder)>("starling_video_decoder")(path, request));
+      STARLING_FROM_MODULE("video", starling_video_decoder, "work on video")(path, request));
   note_input(path);  // The name may have passed to another file.
 }
 
@@ -90,7 +85,7 @@ struct VideoWriter::State {
     request.path = file.temporary_path();
     request.codec = codec_for(file.path(), request.codec);
     request.witness = std::bind_front(&State::note, this);
-    encoder.reset(from_module<decltype(starling_video_encoder)>("starling_video_encoder")(request));
+    encoder.reset(STARLING_FROM_MODULE("video", starling_video_encoder, "work on video")(request));
     if (const Index lack = encoder->memory_bytes() - memory; lack > 0) {
       throw InputError(fmt::format(
           "cannot write {}: frames of {} x {} pixels take {} more memory than rank 0 has; {}",
