@@ -14,6 +14,13 @@ foreach(name IN ITEMS cfitsio deflate erfa gif jpeg png pugixml tiff wcs z)
   target_link_libraries(starling_io INTERFACE $<INSTALL_INTERFACE:$<LINK_ONLY:${name}>>)
 endforeach()
 
+# Those that several folders use.
+find_package(JPEG REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(STARLING_DEFLATE deflate REQUIRED)
+starling_io_needs(JPEG::JPEG TIFF::TIFF ZLIB::ZLIB ${STARLING_DEFLATE} FastFloat::fast_float)
+
 # starling_module(name SOURCE...) builds a library that module_symbol loads on demand.
 set(module_folder ${PROJECT_BINARY_DIR}/modules)
 target_link_options(starling_io INTERFACE LINKER:--disable-new-dtags)

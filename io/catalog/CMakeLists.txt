@@ -1,6 +1,4 @@
 find_package(pugixml REQUIRED)
-find_package(TIFF 4.5 REQUIRED)
-find_package(ZLIB REQUIRED)
 find_library(STARLING_ERFA erfa REQUIRED)
 find_library(STARLING_WCSLIB wcs REQUIRED)
 
@@ -21,4 +19,4 @@ target_sources(
           wcs_keywords.cpp
           wcs_matrix.cpp
           xmp.cpp)
-starling_io_needs(pugixml::pugixml TIFF::TIFF ZLIB::ZLIB ${STARLING_WCSLIB} ${STARLING_ERFA} FastFloat::fast_float)
+starling_io_needs(pugixml::pugixml ${STARLING_WCSLIB} ${STARLING_ERFA})

@@ -1,9 +1,5 @@
-find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
-find_package(TIFF 4.5 REQUIRED)
-find_package(ZLIB REQUIRED)
 find_library(STARLING_CFITSIO cfitsio REQUIRED)
-find_library(STARLING_DEFLATE deflate REQUIRED)
 
 target_sources(
   starling_io
@@ -30,4 +26,4 @@ target_sources(
           tiff_image.cpp
           tiff_unpack.cpp
           unpack.cpp)
-starling_io_needs(JPEG::JPEG PNG::PNG TIFF::TIFF ZLIB::ZLIB ${STARLING_CFITSIO} ${STARLING_DEFLATE} hwy::hwy)
+starling_io_needs(PNG::PNG ${STARLING_CFITSIO} hwy::hwy)
