@@ -4,6 +4,7 @@
 
 #include <starling/bytes.hpp>
 #include <starling/table_options.hpp>
+#include <starling/text.hpp>
 
 #include "filter/kernel.hpp"
 
@@ -15,10 +16,7 @@ const std::vector<std::string> type_names{"binary", "binary-inv", "trunc", "toze
 
 FilterSettings::Levels parse_levels(std::string_view text) {
   FilterSettings::Levels levels;
-  for (std::size_t comma = 0; comma != std::string_view::npos; text.remove_prefix(comma + 1)) {
-    comma = text.find(',');
-    levels.push_back(parse_real(text.substr(0, comma)));
-  }
+  for (const std::string_view level : split(text, ",")) levels.push_back(parse_real(level));
   if (levels.size() == 2 || levels.size() > 4) {
     throw InputError(
         fmt::format("give R,G,B, or R,G,B,A, or one value for all; not {} values", levels.size()));

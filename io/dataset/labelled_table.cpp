@@ -254,7 +254,7 @@ class TablePass {
                              : ""));
     if (unlabelled_ > 0)
       warn(fmt::format("{} has {} without a label, left out", path_,
-                       unlabelled_ == 1 ? "a row" : fmt::format("{} rows", unlabelled_)));
+                       unlabelled_ == 1 ? "a row" : counted(unlabelled_, "row")));
     warn_of_letter_case(path_, data.schema, warn);
     if (!choice_.for_prediction) warn_of_missing_marks(path_, data.schema, warn);
     return std::move(data);

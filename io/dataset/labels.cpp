@@ -9,6 +9,8 @@
 #include <tuple>
 #include <vector>
 
+#include <starling/text.hpp>
+
 #include "dataset/column_survey.hpp"
 #include "table/cells.hpp"
 
@@ -39,7 +41,7 @@ std::optional<std::string> as_quantity(std::string label) {
   if (label == shortest || is_numpy_number(label)) return shortest;
   if (point == label.npos) {
     // A whole number may have more digits than a double keeps.
-    const bool plain = label[0] != '0' && label.find_first_not_of("0123456789") == label.npos;
+    const bool plain = label[0] != '0' && is_digits(label);
     return plain ? std::optional(label) : std::nullopt;
   }
   if (label.find_first_not_of('0', point + 1) != label.npos) return std::nullopt;
@@ -82,8 +84,7 @@ std::int32_t Classes::of(const TableReader& table, Index column, Index feature) 
   return seen_.emplace(name, static_cast<std::int32_t>(seen_.size())).first->second;
 }
 
-// Classes are few, or are numbered without gaps and all common. Quotes and leading zeros mark
-// codes.
+// Classes are few, or are all common and numbered without gaps. Quotes or leading zeros mark codes.
 bool Classes::are_measurements(const std::vector<std::int32_t>& labels) const {
   std::vector<Index> counts(seen_.size());
   for (const std::int32_t label : labels) {

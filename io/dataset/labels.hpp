@@ -9,7 +9,7 @@
 
 namespace starling {
 
-/// Whether a name would come back unchanged from a model file.
+/// Whether a name would come back unchanged from a model file. It is in model/metadata.cpp.
 bool is_utf8(const std::string& name);
 /// Makes every run of white space one space, as words that look alike must be one.
 std::string plainly_spaced(std::string text);

@@ -44,6 +44,7 @@ void refuse_model(const std::string& path, const std::string& cause) {
   throw InputError(fmt::format("cannot read the model {}: {}", path, cause));
 }
 
+// Writing JSON replaces any bytes that are not UTF-8.
 bool is_utf8(const std::string& name) {
   return parse_json(json_text(name)) == name;
 }
@@ -83,9 +84,10 @@ Schema schema_of(const Metadata& metadata, const std::string& path) {
     parse_json(text("classes", "[]")).get_to(schema.classes);
     for (const Json& entry : parse_json(text("recipe", "[]")).get<Json::array_t>())
       schema.columns.push_back(column_from(entry));
-    for (auto& name : parse_json(schema.columns.empty() ? text("columns", "[]") : "[]")
-                          .get<std::vector<std::string>>()) {
-      schema.columns.push_back({std::move(name)});
+    // A model without a recipe has only the names of its columns, which are all numbers.
+    if (schema.columns.empty()) {
+      for (auto& name : parse_json(text("columns", "[]")).get<std::vector<std::string>>())
+        schema.columns.push_back({std::move(name)});
     }
     std::istringstream shape(text("shape"));
     for (Index size = 0; shape >> size;) schema.shape.push_back(size);
@@ -108,10 +110,8 @@ std::vector<std::string> read_class_names(const std::string& path) {
   std::vector<std::string> names;
   const std::string start = plainly_spaced(std::string(text.substr(0, 100)));
   if (!start.starts_with('{') && !start.starts_with('[')) {
-    for (std::size_t first = 0, end = 0; first < text.size(); first = end + 1) {
-      end = std::min(text.find_first_of("\r\n", first), text.size());
-      names.push_back(plainly_spaced(std::string(text.substr(first, end - first))));
-    }
+    for (const std::string_view line : split(text, "\r\n"))
+      names.push_back(plainly_spaced(std::string(line)));
     std::erase(names, "");
     return names;
   }
