@@ -17,7 +17,7 @@ enum Type { u8 = 0x08, i8 = 0x09, i16 = 0x0b, i32 = 0x0c, f32 = 0x0d, f64 = 0x0e
 
 constexpr int most_dimensions = 8;
 constexpr double best_gzip_ratio = 1032;
-constexpr std::size_t values_per_read = 1 << 16;
+constexpr Index values_per_read = 1 << 16;
 constexpr const char* truncated = "the file is truncated; copy or download it again";
 
 std::size_t idx_size(int type) {
@@ -93,8 +93,8 @@ void IdxFile::read_values(std::span<std::uint8_t> bytes) {
 void IdxFile::append_to(Samples& samples) {
   const std::size_t size = idx_size(type_);
   std::vector<std::uint8_t> block;
-  for (auto left = narrow<std::size_t>(count_ * width_); left > 0; left -= block.size() / size) {
-    block.resize(std::min(left, values_per_read) * size);
+  for (Index left = count_ * width_; left > 0; left -= values_per_read) {
+    block.resize(narrow<std::size_t>(std::min(left, values_per_read)) * size);
     read_values(block);
     if (holds_bytes()) {
       samples.append(block);
