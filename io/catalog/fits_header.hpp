@@ -45,7 +45,7 @@ class FitsHeader {
   void set(std::string_view keyword, double value);
   void set(std::string_view keyword, std::string_view text);
 
-  /// Those that have a value.
+  /// The cards that have a value.
   std::vector<std::string> cards;
   /// As they were read, with the comments and the history between them.
   std::vector<std::string> all_cards;
@@ -63,7 +63,7 @@ struct WcsTable {
 
 bool is_wcs_table(std::string_view extname);
 
-/// All that the file has.
+/// All the tables of that kind in the file.
 std::vector<WcsTable> read_wcs_tables(const InputFile& file);
 
 /// Whether a file that ImageReader has opened is FITS, plain or gzipped.

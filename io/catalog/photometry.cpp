@@ -122,7 +122,7 @@ class PhotometryHeader {
     return std::ranges::any_of(keywords, [&](const char* keyword) { return header_.has(keyword); });
   }
 
-  /// The first of the keywords that has a value above 0, which stands for "unknown".
+  /// The first of the keywords that has a value above 0. Programs write 0 for "unknown".
   Figure positive(Keywords keywords) const {
     for (const char* keyword : keywords) {
       if (header_.number(keyword) > 0) return {header_.number(keyword), keyword};
@@ -130,7 +130,7 @@ class PhotometryHeader {
     return {};
   }
 
-  /// That of a keyword whose value is a number.
+  /// The comment, in lower case, of a keyword whose value is a number.
   std::string comment(std::string_view keyword) const {
     std::string words;
     for (const std::string& card : header_.cards) {

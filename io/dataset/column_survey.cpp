@@ -64,8 +64,8 @@ bool names_a_quantity(const std::string& name) {
 bool is_missing_mark(std::string_view cell) {
   constexpr std::array<std::string_view, 13> marks{
       "", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "missing"};
-  return cell.size() < 8 && cell != "Na" &&
-         is_among(marks, lower_case(std::string(cell)));  // sodium
+  // "Na" is sodium.
+  return cell.size() < 8 && cell != "Na" && is_among(marks, lower_case(std::string(cell)));
 }
 
 ColumnSurvey::ColumnSurvey(Column column, bool may_be_index, bool is_first)
@@ -111,7 +111,7 @@ bool ColumnSurvey::is_index() const {
          std::ranges::all_of(sorted, [](double value) { return value == std::floor(value); });
 }
 
-/// Not so a column of numbers with a few words, nor one of prices, percentages or dates.
+/// False for a column of numbers with a few stray words, and for prices, percentages or dates.
 bool ColumnSurvey::has_categories() const {
   std::size_t names = 0;
   for (const auto& [word, count] : words_) {

@@ -12,7 +12,7 @@ bool is_missing_mark(std::string_view cell);
 /// Looks at all the cells of a column, and then says what it holds.
 class ColumnSurvey {
  public:
-  /// `may_be_index` is false for a column that must stay, and `is_first` is its place in the table.
+  /// `may_be_index` is false for a column that must stay. `is_first` is true for the table's first.
   ColumnSurvey(Column column, bool may_be_index, bool is_first);
 
   /// Returns the cell if it is a number.

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "row_kernels.hpp"
-
 #include <starling/half.hpp>
+
+#include "row_kernels.hpp"
 
 namespace starling {
 namespace {

@@ -7,10 +7,10 @@
 #include <map>
 #include <numeric>
 
-#include <starling/input_file.hpp>
-
 #include <starling/half.hpp>
+#include <starling/input_file.hpp>
 #include <starling/text.hpp>
+
 #include "matrix/formats.hpp"
 #include "table/cells.hpp"
 
@@ -206,14 +206,13 @@ class NpyReader final : public MatrixReader, public NpyFile {
 
   void parse_shape(std::string_view text) {
     if (!text.starts_with('(')) refuse_header();
-    std::vector<Index>& sides = shape_;
     // Python 2 wrote an L after a long integer.
     for (text = without_leading(text.substr(1), " "); !text.starts_with(')');) {
       const auto [end, failure] =
-          std::from_chars(text.data(), text.data() + text.size(), sides.emplace_back());
-      if (failure != std::errc() || sides.back() < 0) refuse_header();
-      if (sides.back() == 0) refuse("holds an empty array");
-      if (sides.back() > longest_matrix_side) {
+          std::from_chars(text.data(), text.data() + text.size(), shape_.emplace_back());
+      if (failure != std::errc() || shape_.back() < 0) refuse_header();
+      if (shape_.back() == 0) refuse("holds an empty array");
+      if (shape_.back() > longest_matrix_side) {
         refuse(fmt::format("has more than {} rows or columns", longest_matrix_side));
       }
       text = without_leading({end, text.data() + text.size()}, "L, ");

@@ -21,7 +21,9 @@ using Names = std::vector<std::string>;
 
 struct Line : Row {
   Index number = 0;
-  Index filled = 0, numbers = 0, figures = 0, names = 0, digits = 0, mangled = 0;  // cells
+  // Counts of cells. Those with `digits` have one but are no number, and are `mangled` if they are
+  // no name either. See cells.hpp for figures and names.
+  Index filled = 0, numbers = 0, figures = 0, names = 0, digits = 0, mangled = 0;
 
   void count_cells() {
     filled = numbers = figures = names = digits = mangled = 0;

@@ -23,7 +23,8 @@ struct Layout {
 /// Works out the layout, and moves `text` on past the titles and the header.
 Layout read_layout(TextStream& text, TableFormat format, const std::vector<std::string>& names);
 
-/// As open_table, where each row gives a row of output: one of empty cells above others is refused.
+/// As `open_table`, for a caller that gives a result for each row. A row of empty cells would put
+/// the later results out of step, so it is refused unless it is at the end.
 std::unique_ptr<TableReader> open_every_row(const std::string& path, const TableFormat& format,
                                             const std::vector<std::string>& names);
 

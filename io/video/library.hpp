@@ -9,7 +9,8 @@
 
 namespace starling {
 
-/// What a journal keeps of one coded frame beside its bytes. Times are counted in frames.
+/// What a journal keeps of one coded frame beside its bytes. Times are counted in frames. Nothing
+/// reads them, but checkpoints hold this struct as it lies in memory.
 struct VideoPacket {
   Index shown_at = 0;
   Index decoded_at = 0;

@@ -31,7 +31,7 @@ class Samples {
 
   /// Values need not come in whole rows.
   void append(std::span<const std::uint8_t> bytes);
-  /// Turns any bytes into the numbers that they stand for.
+  /// From then on all values are floats: bytes, earlier ones too, are divided by `divisor`.
   void append(std::span<const float> reals);
 
   /// Null while they lie in a file.
@@ -58,7 +58,8 @@ enum class Goal : std::uint8_t { classify, regress };
 
 /// What a table's column is to a network.
 struct Column {
-  /// The last three give no input: row numbers, names that do not repeat, and no values at all.
+  /// `truth` is yes or no, and `words` are categories. The last three give no input: row numbers,
+  /// names that do not repeat, and no values at all.
   enum class Kind : std::uint8_t { number, truth, words, index, names, empty };
 
   std::string name;  ///< Empty if the table had no header.
@@ -98,8 +99,8 @@ struct Dataset {
   Schema schema;
   /// How many of the samples, at the end, are the data's own test set.
   Index test_count = 0;
-  bool has_row_labels =
-      false;  ///< Whether a table's first column was passed over for want of a name.
+  /// Whether a table's first column was passed over for want of a name.
+  bool has_row_labels = false;
 };
 
 /// Whether any file in the folder has the name of an IDX file of images.

@@ -26,8 +26,8 @@ struct ParticleHeader {
   double time = 0;
   bool has_gas = false;
   std::optional<double> gravity;  ///< In the file's units.
-  std::array<double, 3>
-      units{};  ///< Of mass, length and speed in SI, or zeros if they are not stated.
+  /// Of mass, length and speed in SI, or zeros if they are not stated.
+  std::array<double, 3> units{};
 };
 
 using TakeHeader = std::function<void(const ParticleHeader&)>;

@@ -56,8 +56,7 @@ class TableReader {
   virtual bool next() = 0;
   /// The line on which the row starts, counted from 1.
   virtual Index line() const = 0;
-  /// About the first row so far that starts with `# `, which may be meant as switched off. Or
-  /// empty.
+  /// Empty, unless a line that starts with `# ` was read as a row: it may be meant as a comment.
   virtual std::string warning() const = 0;
   /// The share of the file read so far, for progress or to estimate the number of rows.
   virtual double fraction_read() const = 0;
