@@ -59,7 +59,8 @@ FitsHeader moved_to_plane(const FitsHeader& header, Index plane) {
     plane /= length;
     // A letter marks an alternative description of the axis.
     for (const char letter : std::string_view(" ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
-      const std::string suffix = std::to_string(axis) + std::string(letter == ' ' ? 0 : 1, letter);
+      std::string suffix = std::to_string(axis);
+      if (letter != ' ') suffix += letter;
       if (steps == 0 || !(header.has("CRPIX" + suffix) || header.has("CRVAL" + suffix))) continue;
       moved.set("CRPIX" + suffix, header.number("CRPIX" + suffix).value_or(0) - steps);
     }
