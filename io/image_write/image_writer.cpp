@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
+#include <starling/effort.hpp>
 #include <starling/in_parallel.hpp>
 
-#include <starling/effort.hpp>
-
+#include "catalog/fits_header.hpp"
 #include "image_write/formats.hpp"
 
 namespace starling {
@@ -12,7 +12,7 @@ namespace {
 const WrittenFormat& format_of(const std::string& path) {
   const std::string extension = extension_of(path);
   if (extension == ".tif" || extension == ".tiff") return written_tiff;
-  if (extension == ".fits" || extension == ".fit" || extension == ".fts") return written_fits;
+  if (is_fits_name(path)) return written_fits;
   if (extension == ".npy") return written_npy;
   if (extension == ".png") return written_png;
   if (extension == ".jpg" || extension == ".jpeg") return written_jpeg;
@@ -37,23 +37,14 @@ void require_writable_image(const std::string& path, const ImageInfo& info) {
   }
 }
 
-bool is_fits_name(const std::string& path) {
-  return &format_of(path) == &written_fits;
-}
-
 Index writable_band_rows(const std::string& path, Index rows) {
   return round_up(rows, format_of(path).block_rows);
 }
 
 Bytes encode_band(const std::string& path, const ImageInfo& info, View<const std::byte> rows) {
-  const WrittenFormat* format = &format_of(path);
-  const Effort effort(format == &written_fits   ? "encode_fits"
-                      : format == &written_jpeg ? "encode_jpeg"
-                      : format == &written_png  ? "encode_png"
-                      : format == &written_npy  ? "copy"
-                                                : "encode_tiff",
-                      rows.rows() * rows.columns(), rows.rows());
-  return format->encode(info, rows);
+  const WrittenFormat& format = format_of(path);
+  const Effort effort(format.effort, rows.rows() * rows.columns(), rows.rows());
+  return format.encode(info, rows);
 }
 
 std::unique_ptr<ImageWriter> ImageWriter::open(OutputFile& file, const ImageInfo& info,

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "catalog/fits_header.hpp"
-#include "image_write/formats.hpp"
 
 namespace starling {
 namespace {
@@ -60,7 +59,8 @@ FitsHeader moved_to_plane(const FitsHeader& header, Index plane) {
     plane /= length;
     // A letter marks an alternative description of the axis.
     for (const char letter : std::string_view(" ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
-      const std::string suffix = std::to_string(axis) + std::string(letter == ' ' ? 0 : 1, letter);
+      std::string suffix = std::to_string(axis);
+      if (letter != ' ') suffix += letter;
       if (steps == 0 || !(header.has("CRPIX" + suffix) || header.has("CRVAL" + suffix))) continue;
       moved.set("CRPIX" + suffix, header.number("CRPIX" + suffix).value_or(0) - steps);
     }
@@ -77,8 +77,7 @@ std::string tables_of(const InputFile& file, const FitsHeader& header) {
   if (std::ranges::none_of(header.cards, names_a_table)) return bytes;
   for (const WcsTable& table : read_wcs_tables(file)) {
     for (const std::string& card : table.header.all_cards) bytes += card;
-    bytes += "END";
-    bytes.resize(narrow<std::size_t>(round_up(std::ssize(bytes), FitsHeader::block_bytes)), ' ');
+    bytes = ended_header(std::move(bytes));
     bytes += table.data;
   }
   return bytes;
