@@ -8,6 +8,11 @@ namespace {
 
 constexpr std::string_view no_character = "\uFFFD";
 
+/// The length of a character that starts with this byte, or 0 if none does.
+std::size_t length_from(unsigned char first) {
+  return first < 0x80 ? 1 : first >= 0xC2 && first <= 0xF4 ? std::countl_one(first) : 0;
+}
+
 /// Some first bytes narrow the range of the second: that rules out surrogates, overlong forms and
 /// all that lies past U+10FFFF.
 bool may_follow(std::string_view begun, unsigned char byte) {
@@ -19,18 +24,22 @@ bool may_follow(std::string_view begun, unsigned char byte) {
 
 }  // namespace
 
+std::size_t leading_character_bytes(std::string_view text) {
+  const std::size_t length = text.empty() ? 0 : length_from(text[0]);
+  for (std::size_t at = 1; at < length; ++at) {
+    if (at == text.size() || !may_follow(text.substr(0, at), text[at])) return 0;
+  }
+  return length;
+}
+
 std::string CharacterJoiner::add(std::string_view bytes) {
   std::string whole;
-  for (const char letter : bytes) {
-    const auto byte = static_cast<unsigned char>(letter);
+  for (const char byte : bytes) {
     if (!may_follow(begun_, byte)) whole += finish();
-    if (begun_.empty() && byte >= 0x80 && (byte < 0xC2 || byte > 0xF4)) {
-      whole += no_character;
-      continue;
-    }
-    begun_ += letter;
-    const int length = std::countl_one(static_cast<unsigned char>(begun_[0]));
-    if (std::ssize(begun_) >= length) whole += std::exchange(begun_, {});
+    begun_ += byte;
+    const std::size_t length = length_from(begun_[0]);
+    if (length == 0) whole += finish();
+    if (length == begun_.size()) whole += std::exchange(begun_, {});
   }
   return whole;
 }

@@ -5,6 +5,9 @@
 
 namespace starling::language {
 
+/// The length of the UTF-8 character that the text starts with, or 0 if it starts with none.
+std::size_t leading_character_bytes(std::string_view text);
+
 /// Joins the bytes of tokens into whole UTF-8 characters. What is no character becomes U+FFFD.
 class CharacterJoiner {
  public:

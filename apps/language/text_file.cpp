@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <starling/input_file.hpp>
+#include <starling/text.hpp>
 
 #include "characters.hpp"
 
@@ -20,13 +21,9 @@ std::string read_text_file(const std::string& path) {
     throw InputError(fmt::format("{} is not text in UTF-8; save it in that encoding", path));
   }
   if (text.starts_with("\uFEFF")) text.erase(0, 3);
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text.compare(at, 2, "\r\n") == 0) ++at;
-    plain += text[at] == '\r' ? '\n' : text[at];
-  }
-  if (plain.ends_with('\n')) plain.pop_back();
-  return plain;
+  text = replaced(replaced(text, "\r\n", "\n"), "\r", "\n");
+  if (text.ends_with('\n')) text.pop_back();
+  return text;
 }
 
 }  // namespace starling::language

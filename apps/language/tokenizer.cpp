@@ -10,6 +10,7 @@
 #include <cmath>
 #include <queue>
 
+#include "characters.hpp"
 #include "vocabulary.hpp"
 #include "word_splitter.hpp"
 

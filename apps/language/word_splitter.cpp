@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <pcre2.h>
 
-#include <bit>
 #include <limits>
 
+#include "characters.hpp"
 #include "vocabulary.hpp"
 
 namespace starling::language {
@@ -62,21 +62,6 @@ PCRE2_SPTR code_units(std::string_view text) {
 }
 
 }  // namespace
-
-std::size_t leading_character_bytes(std::string_view text) {
-  if (text.empty()) return 0;
-  const std::size_t length = std::countl_one(static_cast<std::uint8_t>(text[0]));
-  if (length == 0) return 1;
-  if (length == 1 || length > 4 || length > text.size()) return 0;
-  char32_t code = text[0] & (0x7F >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  constexpr char32_t least[] = {0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code >= least[length - 2] && code <= 0x10FFFF && !is_surrogate ? length : 0;
-}
 
 WordSplitter::WordSplitter(const GgufFile& file) : rule_(word_rule_of(file)) {
   int failure = 0;

@@ -10,9 +10,6 @@ struct pcre2_real_code_8;
 
 namespace starling::language {
 
-/// The length of the UTF-8 character that the text starts with, or 0 if it starts with none.
-std::size_t leading_character_bytes(std::string_view text);
-
 /// Cuts text into the words that a byte-level vocabulary was trained on. No token spans two.
 class WordSplitter {
  public:
