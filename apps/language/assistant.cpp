@@ -94,7 +94,6 @@ void with_assistant(Job& job, const AssistantOptions& options,
                     chat_template.name()));
   }
   with_model(job, &file, options.spread, [&](Model& model) {
-    job.note(model.summary());
     use({job, model, tokenizer, chat_template});
   });
 }

@@ -97,10 +97,8 @@ Generation generate(Job& job, const GenerateRequest& request) {
   ModelOptions spread = request.spread;
   spread.least_context = length + request.tokens.value_or(1);
   spread.most_context = length + request.tokens.value_or(GenerateRequest::usual_tokens);
-  with_model(job, file ? &*file : nullptr, spread, [&](Model& model) {
-    job.note(model.summary());
-    continue_prompt(job, request, *tokenizer, model, result);
-  });
+  with_model(job, file ? &*file : nullptr, spread,
+             [&](Model& model) { continue_prompt(job, request, *tokenizer, model, result); });
   return result;
 }
 

@@ -55,7 +55,7 @@ class SpreadModel final : public Model {
     read(text, first, {}, take);
   }
 
-  std::string summary() const override {
+  std::string summary() const {
     const std::size_t stages = plan().stages.size();
     return fmt::format("The model {}, with a context of {} tokens.",
                        world_.size() == 1 ? "is on one rank"
@@ -249,6 +249,7 @@ void with_model(Job& job, const GgufFile* file, const ModelOptions& options,
   SpreadModel model(job, file, architecture, options);
   if (!job.world.is_root()) return model.follow();
   model.describe(job.report);
+  job.note(model.summary());
   use(model);
   model.dismiss();
 }

@@ -25,7 +25,8 @@ struct ModelOptions {
   void declare(Options& options);
 };
 
-/// Rank 0's hold on a model whose weights lie on all ranks. Call it from the main thread.
+/// Rank 0's hold on a model whose weights lie on all ranks. Call it from the main thread. Logits
+/// are always finite: weights that give others are refused as damaged.
 class Model {
  public:
   using Logits = std::span<const float>;
@@ -43,12 +44,11 @@ class Model {
   /// Calls `take` with each place of `text` from `first` on, and the logits that follow it.
   virtual void predict_each(std::span<const Token> text, Index first,
                             const std::function<void(Index, Logits)>& take) = 0;
-  /// One sentence on how the model is split, for a person.
-  virtual std::string summary() const = 0;
 };
 
 /// Collective. Spreads the model of rank 0's `file` over the ranks, and calls `use` on rank 0 while
-/// the others compute for it. Their `file` is null. Adds the keys on the split to the report.
+/// the others compute for it. Their `file` is null. Tells the user of the split, and adds its keys
+/// to the report.
 void with_model(Job& job, const GgufFile* file, const ModelOptions& options,
                 const std::function<void(Model&)>& use);
 

@@ -85,10 +85,8 @@ Perplexity measure_perplexity(Job& job, const std::string& model_path, ModelOpti
   }
   job.world.broadcast(result.chunk_tokens);
   spread.most_context = spread.least_context = result.chunk_tokens;
-  with_model(job, file ? &*file : nullptr, spread, [&](Model& model) {
-    job.note(model.summary());
-    score_chunks(job, model, tokens, start, result);
-  });
+  with_model(job, file ? &*file : nullptr, spread,
+             [&](Model& model) { score_chunks(job, model, tokens, start, result); });
   return result;
 }
 

@@ -20,10 +20,6 @@ Token likeliest(std::span<const float> logits) {
   float highest = std::numeric_limits<float>::lowest();
   for (const float& logit : logits) {
     if (logit <= highest) continue;
-    if (!std::isfinite(logit)) {
-      throw InputError(
-          "the model's results are not numbers, so its file is damaged; get a new copy");
-    }
     highest = logit;
     best = static_cast<Token>(&logit - logits.data());
   }

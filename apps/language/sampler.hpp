@@ -17,7 +17,7 @@ struct Sampling {
   void declare(Options& options);
 };
 
-/// The first of the highest logits. Throws an InputError if they are not all numbers.
+/// The first of the highest logits.
 Token likeliest(std::span<const float> logits);
 
 /// Draws tokens from the nucleus: the fewest likeliest tokens whose probabilities reach `top_p`.
