@@ -7,6 +7,7 @@
 #include <starling/bytes.hpp>
 #include <starling/timeline.hpp>
 
+#include "architecture.hpp"
 #include "generate.hpp"
 
 namespace starling::language {
@@ -70,10 +71,8 @@ Perplexity measure_perplexity(Job& job, const std::string& model_path, ModelOpti
     const Tokenizer tokenizer(file.emplace(model_path));
     tokens = document_tokens(tokenizer, text);
     start = tokenizer.start();
-    const auto trained =
-        file->integer(file->text("general.architecture").value_or("") + ".context_length");
-    const Index context =
-        spread.context.value_or(std::min(usual_chunk, trained.value_or(usual_chunk)));
+    const Index trained = read_architecture(*file).outline.trained_context;
+    const Index context = spread.context.value_or(std::min(usual_chunk, trained));
     result.chunk_tokens = std::min<Index>(context, std::ssize(tokens));
     if (result.chunk_tokens < 3) {
       throw InputError("--perplexity needs a text and a context of three tokens or more");
@@ -83,7 +82,6 @@ Perplexity measure_perplexity(Job& job, const std::string& model_path, ModelOpti
                            context, result.chunk_tokens));
     }
   }
-  job.world.broadcast(result.chunk_tokens);
   spread.most_context = spread.least_context = result.chunk_tokens;
   with_model(job, file ? &*file : nullptr, spread,
              [&](Model& model) { score_chunks(job, model, tokens, start, result); });

@@ -112,6 +112,14 @@ def test_perplexity_is_the_same_on_any_ranks(starling, tmp_path, split):
     assert (spread["checksum"], spread["perplexity"]) == (alone["checksum"], alone["perplexity"])
 
 
+def test_perplexity_keeps_its_chunks_within_a_sliding_window(starling, tmp_path):
+    file = tiny_file()
+    file.keys["llama.attention.sliding_window"] = 40
+    (starling.folder / "text.txt").write_text(TEXT * 3)
+    report = starling.json("generate", file.write(tmp_path / "m.gguf"), "--perplexity", "text.txt")
+    assert report["chunk_tokens"] == 40
+
+
 @pytest.mark.parametrize("family, kind", [("llama", "Q6_K"), ("narrow", "Q4_0"), ("qwen2", "F32")])
 def test_logits_are_the_same_on_any_threads(starling, tmp_path, family, kind):
     model = tiny_model(tmp_path, family, kind)
