@@ -1,5 +1,4 @@
-// A file's chat template is a program in Jinja. It is not run here, but recognised by what it
-// holds.
+// A file's chat template is a program in Jinja. It is not run, but recognised by what it holds.
 #include "chat_template.hpp"
 
 #include <fmt/format.h>

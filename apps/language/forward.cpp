@@ -47,7 +47,7 @@ Forward::Forward(Job& job, const Architecture& model, const Arrangement& arrange
       model_(model),
       stage_(arrangement.plan.stage_of(job.world.rank())),
       share_(share),
-      team_(job.world, stage_),
+      team_(job.world, stage_.ranks),
       overlaps_(arrangement.overlaps) {
   for (Index layer = 0; layer < stage_.layers.size(); ++layer) {
     caches_.emplace_back(model.heads(stage_.heads[team_.member()]), arrangement.context);
@@ -87,10 +87,10 @@ void Forward::run_layers(Index first, View<float> x) {
   copy(early.output().matrix(), x.part({0, half}));
 }
 
-std::span<const float> Forward::logits(View<const float> x) {
+View<const float> Forward::logits(View<const float> x) {
   Pass& pass = pass_for(Purpose::logits, 0, x);
   pass.compute();
-  return pass.output().values();
+  return pass.output().matrix();
 }
 
 }  // namespace starling::language

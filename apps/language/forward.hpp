@@ -18,7 +18,7 @@ class Forward {
   /// layers.
   void run_layers(Index first, View<float> x);
   /// This rank's columns of the logits, until the next call.
-  std::span<const float> logits(View<const float> x);
+  View<const float> logits(View<const float> x);
 
  private:
   enum class Purpose : std::uint8_t { layers, late_half, logits };
@@ -31,7 +31,7 @@ class Forward {
   const Architecture& model_;
   const Stage& stage_;
   const Share& share_;
-  Team team_;
+  ColumnTeam team_;
   bool overlaps_;
   std::deque<nn::KeyValueCache> caches_;
   std::map<std::pair<Purpose, bool>, std::unique_ptr<Pass>> passes_;

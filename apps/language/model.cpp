@@ -165,7 +165,7 @@ class SpreadModel final : public Model {
     }
     for (Index top = first; top < batch.tokens; top += logit_tokens) {
       const Range rows{top, std::min(top + logit_tokens, batch.tokens)};
-      collect(forward_.logits(x_.view().part(rows)), rows.size());
+      collect(forward_.logits(x_.view().part(rows)));
       for (Index row = 0; world_.is_root() && row < rows.size(); ++row) {
         take(batch.first + top + row, logits_.view().row(row));
       }
@@ -173,25 +173,13 @@ class SpreadModel final : public Model {
   }
 
   /// Puts the ranks' columns side by side on rank 0.
-  void collect(std::span<const float> mine, Index tokens) {
-    if (!world_.is_root()) return world_.transfer({{std::as_bytes(mine), 0}}, {});
+  void collect(View<const float> mine) {
     const Partition& columns = plan().vocabulary;
-    logits_.reshape(tokens, columns.total());
-    parts_.reshape(columns.total() - columns[0].size(), tokens);
-    const auto part_of = [&](int rank) {
-      return std::span(&parts_(columns[rank].begin - columns[0].size(), 0),
-                       narrow<std::size_t>(tokens * columns[rank].size()));
-    };
-    std::vector<World::Incoming> incoming;
-    for (int rank = 1; rank < world_.size(); ++rank) {
-      incoming.push_back({std::as_writable_bytes(part_of(rank)), rank});
-    }
-    world_.transfer({}, incoming);
-    const Effort effort("collect_logits", tokens * columns.total());
-    for (int rank = 0; rank < world_.size(); ++rank) {
-      copy(View(rank == 0 ? mine.data() : part_of(rank).data(), tokens, columns[rank].size()),
-           logits_.view().part({0, tokens}, columns[rank]));
-    }
+    all_ranks_.send(columns, mine, 1);
+    if (!world_.is_root()) return;
+    logits_.reshape(mine.rows(), columns.total());
+    const Effort effort("collect_logits", mine.rows() * columns.total());
+    all_ranks_.join(columns, mine, logits_.view());
     require_finite(logits_.values());
   }
 
@@ -214,9 +202,9 @@ class SpreadModel final : public Model {
   Arrangement arrangement_;
   Share share_;
   Forward forward_;
+  ColumnTeam all_ranks_{world_, {0, world_.size()}};
   std::vector<Token> text_;
   Grid<float> x_;
-  Grid<float> parts_;
   Grid<float> logits_;
 };
 

@@ -2,7 +2,7 @@
 
 namespace starling::language {
 
-Pass::Pass(Team& team, Index tokens, Index width) : team_(team), tokens_(tokens) {
+Pass::Pass(ColumnTeam& team, Index tokens, Index width) : team_(team), tokens_(tokens) {
   graph_.add_input(nn::Tensor::described(nn::Type::float32, {tokens, width}));
   graph_.add_input(nn::Tensor::described(nn::Type::int64, {1}));
 }

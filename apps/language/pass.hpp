@@ -12,7 +12,7 @@ namespace starling::language {
 /// team gathers, so that another pass can compute while the messages of this one travel.
 class Pass {
  public:
-  Pass(Team& team, Index tokens, Index width);
+  Pass(ColumnTeam& team, Index tokens, Index width);
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
 
@@ -40,7 +40,7 @@ class Pass {
   const nn::Tensor& output() const { return (*program_)[output_]; }
 
  private:
-  Team& team_;
+  ColumnTeam& team_;
   Index tokens_;
   nn::Graph graph_;
   nn::Value output_ = nn::left_out;

@@ -29,8 +29,7 @@ std::vector<Piece> pieces_of(const std::vector<Slice>& slices) {
   for (Index slice = 0; const auto& [matrix, rows] : slices) {
     const Index row_bytes = matrix->row_bytes();
     const Index step = round_up(divide_up(piece_bytes, row_bytes), nn::Weights::panel_rows);
-    // In the cache a matrix starts twice as far in as in the file, which leaves room for the
-    // checks.
+    // A matrix lies twice as far into the cache as into the file, to leave room for the checksums.
     for (Index top = 0; top < rows.size(); top += step) {
       pieces.push_back(
           {slice,

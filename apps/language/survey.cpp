@@ -72,7 +72,7 @@ std::vector<Means> survey_ranks(Job& job, const Architecture& model, bool even_s
 /// The slowest team's time for the four gathers of a layer.
 double measure_gathers(const World& world, const Architecture& model, const Plan& plan) {
   const Stage& stage = plan.stage_of(world.rank());
-  Team team(world, stage);
+  ColumnTeam team(world, stage.ranks);
   const Partition heads = stage.heads.scaled(model.outline.head_size);
   Grid<float> rows(2, std::max({heads.total(), stage.width.total(), stage.hidden.total()}), 0);
   return world.max(shortest_seconds(6, [&] {
