@@ -110,7 +110,7 @@ Integrals Integrals::of(const World& world, std::span<const Particle> particles,
   for (std::size_t i = 0; i < particles.size(); ++i) {
     const auto& [mass, r, v] = particles[i].body;
     if (mass == 0) continue;
-    sums[0] += mass * (v[0] * v[0] + v[1] * v[1] + v[2] * v[2]) / 2;
+    sums[0] += mass * square_of(v) / 2;
     sums[1] += mass * potentials[i] / 2;  // each pair is met from both ends
     for (std::size_t axis = 0; axis < 3; ++axis) {
       const std::size_t next = (axis + 1) % 3;

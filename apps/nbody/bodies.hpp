@@ -15,6 +15,10 @@ using Vector = std::array<double, 3>;
 /// Two places in the list of bodies.
 using Pair = std::array<std::size_t, 2>;
 
+inline double square_of(const Vector& r) {
+  return r[0] * r[0] + r[1] * r[1] + r[2] * r[2];
+}
+
 struct Body {
   double mass = 0;
   Vector position{};

@@ -116,10 +116,9 @@ class NbodyApp final : public App {
       throw InputError("--units sets the gravitational constant; leave out --gravity");
     if (s.animate.empty() && (s.framing.width || !s.follow.empty()))
       throw InputError("--frame and --follow need --animate FILE");
-    if (settings_.dt == 0)
-      throw InputError("--dt: a step of 0 goes nowhere; use --steps 0 instead");
-    const std::string& folder = settings_.snapshots;
-    if (folder.empty() && settings_.snapshot_every) {
+    if (s.dt == 0) throw InputError("--dt: a step of 0 goes nowhere; use --steps 0 instead");
+    const std::string& folder = s.snapshots;
+    if (folder.empty() && s.snapshot_every) {
       throw InputError("--snapshot-every needs --snapshots FOLDER");
     }
     if (is_digits(folder)) {

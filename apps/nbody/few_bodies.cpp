@@ -20,10 +20,6 @@ using Coordinates = std::vector<double>;
 constexpr double radau_stride = 0.25;
 constexpr std::size_t most_arcs = 256;
 
-double square_of(const Vector& r) {
-  return r[0] * r[0] + r[1] * r[1] + r[2] * r[2];
-}
-
 /// The fastest change of any pair so far.
 struct Haste {
   double squared_rate = 0;
@@ -272,8 +268,7 @@ std::unique_ptr<Integrator> make_radau(const Stage& stage, const State& start) {
 void refuse_collision(Index one, Index other, double time) {
   throw InputError(
       fmt::format("bodies {} and {}, counting from 1, collide at t = {:.9g}; give --softening to "
-                  "let them pass, or "
-                  "end the run before",
+                  "let them pass, or end the run before",
                   std::min(one, other) + 1, std::max(one, other) + 1, time));
 }
 

@@ -171,9 +171,7 @@ class Hermite final : public Integrator {
           (h * h * h);
     }
     for (Index order = 0; const Vector& value : {x1, v1, a1, j1, s1, c1}) set(order++, i, value);
-    const auto size = [](const Vector& r) {
-      return std::sqrt(r[0] * r[0] + r[1] * r[1] + r[2] * r[2]);
-    };
+    const auto size = [](const Vector& r) { return std::sqrt(square_of(r)); };
     const double slow = size(a1) * size(s1) + size(j1) * size(j1);
     const double fast = size(j1) * size(c1) + size(s1) * size(s1);
     choose_step(i, tick, tug, fast > 0 ? std::sqrt(slow / fast) : HUGE_VAL);

@@ -62,8 +62,8 @@ class Leapfrog final : public Integrator {
   double next_part() const {
     const Effort effort("body_pass", std::ssize(particles_));
     double strongest = 0;
-    for (const auto& [body, a, id, cost] : particles_) {
-      strongest = std::max(strongest, a[0] * a[0] + a[1] * a[1] + a[2] * a[2]);
+    for (const Particle& particle : particles_) {
+      strongest = std::max(strongest, square_of(particle.acceleration));
     }
     const double pull = scaled(std::sqrt(stage_.world.max(strongest)));
     const double longest = physics_.stride * std::sqrt(physics_.softening / 20 / pull);
@@ -118,8 +118,7 @@ class Leapfrog final : public Integrator {
   [[noreturn]] void blow_up(const Particle& particle) const {
     throw InputError(
         fmt::format("the run blows up at step {} (t = {:g}): body {}, counting from 1, has hit "
-                    "another or flown "
-                    "out of range; use {} --softening{} or a smaller --dt",
+                    "another or flown out of range; use {} --softening{} or a smaller --dt",
                     step_, now(), particle.id + 1, physics_.softening > 0 ? "more" : "some",
                     physics_.single && !physics_.tree ? ", --precision double" : ""));
   }

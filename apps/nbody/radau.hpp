@@ -25,8 +25,8 @@ struct RadauBasis {
   std::array<RadauWeights, radau_nodes> continuation(double ratio) const;
 
   RadauWeights nodes;
-  std::array<RadauWeights, radau_nodes>
-      powers;  ///< Of each term, the factors of 1, s, s² and so on.
+  /// Of each term, the factors of 1, s, s² and so on.
+  std::array<RadauWeights, radau_nodes> powers;
   std::array<RadauWeights, radau_nodes> inverse_gaps;
   std::array<RadauWeights, radau_nodes> to_node;  ///< The double integrals up to each node.
   RadauWeights to_end;

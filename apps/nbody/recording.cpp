@@ -8,7 +8,7 @@ namespace starling::nbody {
 namespace {
 
 constexpr Index most_shown = 40'000;
-constexpr Index most_shown_by_0_1 = 10'000;
+constexpr Index most_shown_by_0_1 = 10'000;  // in the checkpoints of Starling 0.1
 constexpr Index most_points = 2'560'000;
 constexpr Index least_samples = 128;
 constexpr Index most_samples = 8192;

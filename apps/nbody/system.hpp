@@ -30,13 +30,13 @@ struct System {
   std::string warning;       ///< About the file, or empty.
 };
 
-/// Reads a table, or a snapshot of Gadget or Tipsy, whichever the contents are.
+/// Reads a table, a .npy array, or a snapshot of Gadget or Tipsy, whichever the contents are.
 System read_system(const std::string& path, const TableFormat& format, const UnitChoice& units,
                    Index most);
 System read_body_table(const std::string& path, const TableFormat& format, const UnitChoice& units,
                        Index most);
 
-/// Throws an InputError unless the name is that of a table or of an HDF5 file.
+/// Throws an InputError unless the name is that of a table, a .npy array or an HDF5 file.
 void require_body_format(const std::string& path);
 void write_bodies(OutputFile& file, std::span<const Body> bodies, const Labels& labels,
                   double time);

@@ -55,10 +55,7 @@ const std::map<std::string, Units>& systems() {
 /// 0 if it is unknown.
 double size_of_unit(std::string_view name, const Spellings& known) {
   for (const auto& [spellings, size] : known) {
-    if (!name.empty() &&
-        fmt::format("|{}|", spellings).find(fmt::format("|{}|", name)) != std::string::npos) {
-      return size;
-    }
+    if (std::ranges::count(split(spellings, "|"), name) > 0) return size;
   }
   return 0;
 }
@@ -146,8 +143,7 @@ Scale Scale::of(const UnitChoice& choice, const std::array<std::string, 7>& unit
     if (sizes[column] > 0) continue;
     throw InputError(
         fmt::format("{} has the unit \"{:.40}\", which is not a known {}; convert the column, or "
-                    "give --gravity G for the "
-                    "numbers as they stand",
+                    "give --gravity G for the numbers as they stand",
                     path, units[column],
                     column == 0  ? "mass"
                     : column < 4 ? "length"
