@@ -116,8 +116,7 @@ void count_foreground(Job& job, const Request& request, SharedImage& image, Outp
   });
 
   const Index foreground = results.finish();
-  const double share = static_cast<double>(foreground) /
-                       static_cast<double>(region.rows.size() * region.columns.size());
+  const double share = static_cast<double>(foreground) / static_cast<double>(region.size());
   job.report.add("foreground_pixels", foreground);
   job.report.say(fmt::format("{} foreground pixels in {} x {} ({:.1f}%)", foreground,
                              region.columns.size(), region.rows.size(), 100 * share));

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "stars/region.hpp"
-
 namespace starling::stars {
 namespace {
 

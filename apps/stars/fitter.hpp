@@ -46,7 +46,7 @@ class Fitter {
   SkyPlane sky_under(const Source& source) const;
   Shape bounded(Shape shape) const;
   float widest_variance() const;
-  float misfit(const Gaussian& around) const;
+  float misfit(const Gaussian& whole) const;
   float pixel_noise(const Source& source) const;
 
   View<float> pixels_;

@@ -6,6 +6,8 @@
 #include <limits>
 #include <numbers>
 
+#include <starling/view.hpp>
+
 namespace starling::stars {
 
 constexpr float fwhm_per_sigma = 2.35482F;
@@ -24,6 +26,12 @@ constexpr float mix(float first, float second, float share) {
 /// The nearest whole number to one above -1.5, without the call that `std::lround` costs.
 constexpr int nearest(float value) {
   return static_cast<int>(value + 1.5F) - 1;
+}
+
+/// The pixels within `reach` of the one nearest to a position.
+inline Range around(double position, Index reach) {
+  const Index middle = static_cast<Index>(position + 1.5) - 1;
+  return {middle - reach, middle + reach + 1};
 }
 
 struct Point {

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "stars/median.hpp"
-#include "stars/region.hpp"
 #include "stars/rings.hpp"
 
 namespace starling::stars {

@@ -59,11 +59,12 @@ bool has_bands(View<const float> pixels, bool level) {
 
 std::optional<Direction> find_line(std::span<const Point> points, float width) {
   constexpr std::size_t least_points = 12;
+  if (points.size() < least_points) return std::nullopt;
   std::vector<Point> best;
   std::vector<Point> near;
-  for (std::size_t trial = 0; trial < 200 && points.size() >= least_points; ++trial) {
-    const Point one = points[trial * points.size() / 200];
-    const Point other = points[(trial * 40503 & 0xFFFF) * points.size() >> 16];
+  for_a_sample(std::ssize(points), std::ssize(points), 200, [&](Index first, Index second) {
+    const Point one = points.data()[first];
+    const Point other = points.data()[second];
     const Point way{other.x - one.x, other.y - one.y};
     const float reach = width * std::hypot(way.x, way.y);
     near.clear();
@@ -72,7 +73,7 @@ std::optional<Direction> find_line(std::span<const Point> points, float width) {
       if (std::abs(off) < reach) near.push_back(point);
     }
     if (near.size() > best.size()) best.swap(near);
-  }
+  });
   if (best.size() < least_points) return std::nullopt;
 
   const auto count = static_cast<float>(best.size());

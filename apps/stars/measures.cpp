@@ -1,6 +1,5 @@
 // What a tile makes of its sources once the search is over.
 #include "stars/photons.hpp"
-#include "stars/region.hpp"
 #include "stars/tile.hpp"
 
 namespace starling::stars {

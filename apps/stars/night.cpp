@@ -42,9 +42,7 @@ std::optional<std::string> error_in(const Report& report) {
 
 Bytes record_of(const Report& report) {
   ByteWriter record;
-  std::string line;
-  for (const std::string& part : report.lines()) line += (line.empty() ? "" : ". ") + part;
-  record.put_all(line);
+  record.put_all(joined(report.lines(), ". "));
   for (const auto& entry : report.values()) {
     // It tells of the ranks, on which a record must not depend.
     if (entry.first == "ranks_reading_locally") continue;
@@ -140,12 +138,10 @@ void Night::finish() {
   constexpr Index most_named = 5;
   std::map<std::string, Index> totals;
   Index failed = 0;
-  std::string names;
+  std::vector<std::string> names;
   for (std::size_t frame = 0; frame < records_.size(); ++frame) {
     const Report report = report_of(records_[frame]);
-    if (error_in(report) && ++failed <= most_named) {
-      names += (failed > 1 ? ", " : "") + frames_.paths[frame];
-    }
+    if (error_in(report) && ++failed <= most_named) names.push_back(frames_.paths[frame]);
     for (const auto& [key, value] : report.values()) {
       if (key == "stars" || key == "extended" || key == "foreground_pixels") {
         totals[key] += std::get<Index>(value);
@@ -178,7 +174,8 @@ void Night::finish() {
                          counted(count - failed, "image")));
   if (failed == 0) return;
   report.fail(fmt::format("{} of {} images could not be searched: {}{}; the others are done",
-                          failed, count, names, failed > most_named ? " and more" : ""));
+                          failed, count, joined(names, ", "),
+                          failed > most_named ? " and more" : ""));
 }
 
 }  // namespace starling::stars

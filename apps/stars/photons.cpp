@@ -1,7 +1,6 @@
 #include "stars/photons.hpp"
 
 #include "stars/median.hpp"
-#include "stars/region.hpp"
 
 namespace starling::stars {
 namespace {
@@ -99,8 +98,7 @@ double skewness_of(std::span<const Tile> tiles) {
 }
 
 // It fits the chequer's square against the light under it. Only the ratio of the photons' share
-// to the sky's counts, so it also holds for noise
-// that resampling has smoothed.
+// to the sky's counts, so it also holds for noise that resampling has smoothed.
 float photon_variance_of(std::span<const Found> stars, std::span<const Tile> tiles,
                          const Seeing& seeing) {
   // Failing that, the sky is taken to be all photons, if it is bright enough for that.

@@ -88,7 +88,6 @@ Shrinker::Shrinker(Block region)
 Preview::Preview(OutputFile& file, Block region)
     : shrinker_(region),
       light_(shrinker_.rows_of(region.rows).size(), shrinker_.columns(), {}),
-
       zoom_(std::max<Index>(1, zoom_up_to / std::max(light_.rows(), light_.columns()))),
       picture_{.width = light_.columns() * zoom_, .height = light_.rows() * zoom_, .channels = 3},
       path_(file.path()),

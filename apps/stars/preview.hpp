@@ -7,8 +7,6 @@
 #include <starling/io/image_writer.hpp>
 #include <starling/output_file.hpp>
 
-#include "stars/region.hpp"
-
 namespace starling::stars {
 
 /// The pixels behind one pixel of a preview. Blanks are left out.

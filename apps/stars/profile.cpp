@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "stars/median.hpp"
-#include "stars/region.hpp"
 
 namespace starling::stars {
 namespace {

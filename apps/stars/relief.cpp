@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "stars/rings.hpp"
-
 namespace starling::stars {
 namespace {
 

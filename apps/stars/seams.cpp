@@ -1,5 +1,6 @@
 #include "stars/seams.hpp"
 
+#include <cmath>
 #include <numeric>
 #include <ranges>
 

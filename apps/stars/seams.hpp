@@ -4,15 +4,13 @@
 
 #include <starling/io/catalog.hpp>
 
-#include "stars/region.hpp"
-
 namespace starling::stars {
 
 /// A star as one tile saw it.
 struct Sighting {
   Star star;
-  std::int64_t on_seam =
-      0;  ///< Whether it is so near the tile's border that another may report it.
+  /// Whether it is so near the tile's border that another may report it.
+  std::int64_t on_seam = 0;
 };
 
 /// How a tile reports a star of the whole image's coordinates, if it is the tile's to report. Two

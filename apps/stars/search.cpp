@@ -11,7 +11,7 @@
 namespace starling::stars {
 namespace {
 
-/// Of what the methods and their destinations save. Version 1 of `adaptive` is the same.
+/// Of what the methods and their destinations save. `adaptive` also resumes from version 1.
 constexpr std::uint32_t checkpoint_version = 2;
 
 void open_outputs(const Request& request, Outputs& outputs) {

@@ -1,7 +1,6 @@
 // What a cutout does about the sensor's own marks: hot pixels and the colour filter.
 #include "stars/cutout.hpp"
 #include "stars/median.hpp"
-#include "stars/rings.hpp"
 
 namespace starling::stars {
 

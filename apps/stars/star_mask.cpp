@@ -1,5 +1,7 @@
 #include "stars/star_mask.hpp"
 
+#include <cmath>
+
 #include "stars/request.hpp"
 
 namespace starling::stars {

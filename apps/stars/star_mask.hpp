@@ -5,8 +5,6 @@
 #include <starling/io/catalog.hpp>
 #include <starling/io/image_writer.hpp>
 
-#include "stars/region.hpp"
-
 namespace starling::stars {
 
 /// Writes a 0/255 mask with a disc for each star, whose radius is the star's FWHM.

@@ -3,7 +3,6 @@
 #include <starling/effort.hpp>
 
 #include "stars/photons.hpp"
-#include "stars/region.hpp"
 
 namespace starling::stars {
 namespace {

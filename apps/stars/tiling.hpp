@@ -2,8 +2,6 @@
 
 #include <starling/io/image_info.hpp>
 
-#include "stars/region.hpp"
-
 namespace starling::stars {
 
 /// The grid of tiles on which an image is searched. It follows from the image's size alone, so the
@@ -12,9 +10,8 @@ class Tiling {
  public:
   explicit Tiling(const ImageInfo& image)
       : whole_(Block::of(image.height, image.width)),
-        height_(
-            even_size(image.height, std::clamp<Index>(band_pixels / image.width, 64, (Index)256))),
-        width_(even_size(image.width, (Index)768)) {}
+        height_(even_size(image.height, std::clamp<Index>(band_pixels / image.width, 64, 256))),
+        width_(even_size(image.width, 768)) {}
 
   Index tile_height() const { return height_; }
   Index rows() const { return divide_up(whole_.rows.end, height_); }
