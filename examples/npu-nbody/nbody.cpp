@@ -2,12 +2,12 @@
 // bodies are broadcast past it. Four cores share a stream each way, by packet switching.
 #include <array>
 #include <cmath>
-#include <fstream>
 #include <random>
 #include <sstream>
 
 #include <starling/app.hpp>
 #include <starling/npu.hpp>
+#include <starling/output_file.hpp>
 
 using starling::Index;
 namespace npu = starling::npu;
@@ -199,8 +199,9 @@ struct Nbody : starling::App {
   }
 
   static void save(const std::string& path, const std::string& text) {
-    if (!(std::ofstream(path) << text << std::flush))
-      throw starling::InputError("cannot write " + path);
+    starling::OutputFile file(path);
+    file.write(text);
+    file.commit();
   }
 };
 

@@ -1,9 +1,5 @@
 // A 16 x 1024 matrix times a 1024 x 16 one, in fp16, on a modelled Ascend A2. C is a single unit of
 // the cube, so the only way to use more than one core is to give each a part of K.
-#include <array>
-#include <bit>
-#include <cmath>
-
 #include <starling/app.hpp>
 #include <starling/half.hpp>
 #include <starling/npu.hpp>
