@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include <starling/effort.hpp>
 
@@ -15,15 +14,14 @@ void Sampling::declare(Options& options) {
       .within(0, 1);
 }
 
+// A higher logit is rare, and a search for the next one takes fewer instructions than max_element.
 Token likeliest(std::span<const float> logits) {
-  Token best = 0;
-  float highest = std::numeric_limits<float>::lowest();
-  for (const float& logit : logits) {
-    if (logit <= highest) continue;
-    highest = logit;
-    best = static_cast<Token>(&logit - logits.data());
+  auto best = logits.begin();
+  for (auto next = best; next != logits.end();) {
+    best = next++;
+    next = std::find_if(next, logits.end(), [&](float logit) { return logit > *best; });
   }
-  return best;
+  return static_cast<Token>(best - logits.begin());
 }
 
 // Weights are integers, with 2^31 for the likeliest token, so their sums are exact. Most tokens
