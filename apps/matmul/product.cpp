@@ -202,7 +202,7 @@ class Product {
 
   // Nothing writes there: only ranks that trade their pieces write to those of A and B.
   static T* in_memory(const MatrixReader* reader) {
-    return reader ? static_cast<T*>(const_cast<void*>(reader->in_memory(sizeof(T)))) : nullptr;
+    return reader ? static_cast<T*>(const_cast<void*>(reader->in_memory('f', sizeof(T)))) : nullptr;
   }
 
   /// Collective. Sends the ranks their shares from where rank 0 has a matrix, if that is in memory.

@@ -35,7 +35,7 @@ struct Settings {
   std::optional<Index> snapshot_every;
   std::string animate;
   std::string follow;
-  Framing framing;
+  Viewpoint framing;
 };
 
 /// What the settings come to for some bodies.

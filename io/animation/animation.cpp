@@ -38,7 +38,7 @@ std::string shortened(std::string name) {
 /// Looks along one axis at a square that holds the whole run, less any bodies that escape.
 class Camera {
  public:
-  Camera(const Tracks& tracks, const Framing& framing) {
+  Camera(const Tracks& tracks, const Viewpoint& framing) {
     const std::string& plane = framing.plane;
     const auto reach = [&](int axis, double share) {
       std::vector<float> distances;
@@ -95,7 +95,7 @@ class Camera {
 /// Draws the frames one after another. The trails stay on a canvas of their own, where they fade.
 class Scene {
  public:
-  Scene(const Tracks& tracks, const Framing& framing)
+  Scene(const Tracks& tracks, const Viewpoint& framing)
       : tracks_(tracks), camera_(tracks, framing), bodies_(tracks.masses.size()) {
     const float crowd = std::pow(static_cast<float>(bodies_), 0.4F);
     const float usual_radius = std::clamp(20 / crowd, 1.0F, 6.0F);
@@ -282,7 +282,7 @@ Animation::Animation(OutputFile& file) : reel_(std::make_unique<Reel>(file)) {
 
 Animation::~Animation() = default;
 
-void Animation::draw(const Tracks& tracks, const Framing& framing,
+void Animation::draw(const Tracks& tracks, const Viewpoint& framing,
                      const std::function<void()>& frame_done) {
   std::optional<Tracks> relative;
   if (tracks.followed) {

@@ -6,6 +6,10 @@
 
 namespace starling {
 
+inline bool is_byte(double value) {
+  return value >= 0 && value <= 255 && value == static_cast<int>(value);
+}
+
 /// Whether a cell is empty, or says that its value is missing.
 bool is_missing_mark(std::string_view cell);
 

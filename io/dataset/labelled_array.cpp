@@ -21,6 +21,54 @@ void for_each_label(const std::string& path, const ColumnChoice& choice,
   while (table->next()) take(*table, label, (label + 1) % table->columns());
 }
 
+/// The samples of an array that Python has lent, if they already have the form in which `Samples`
+/// would hold them.
+std::optional<Samples> borrowed(const NpyFile& array, const std::string& path, Index width) {
+  const void* bytes = array.in_memory('u', 1);
+  const void* floats = array.in_memory('f', sizeof(float));
+  if (bytes == nullptr && floats == nullptr) return std::nullopt;
+  const auto count = narrow<std::size_t>(array.shape()[0] * width);
+  if (bytes != nullptr)
+    return Samples(path, width, std::span(static_cast<const std::uint8_t*>(bytes), count));
+  const std::span values(static_cast<const float*>(floats), count);
+  if (std::ranges::all_of(values, is_byte) ||
+      !std::ranges::all_of(values, [](float x) { return std::isfinite(x); }))
+    return std::nullopt;
+  return Samples(path, width, values);
+}
+
+Samples copied(NpyFile& array, const std::string& path, Index width) {
+  const Index count = array.shape()[0];
+  Samples samples(path, width, count * width);
+  const Index at_once = divide_up(Index{1} << 15, width);
+  const NpyFile::Storage stored = array.storage();
+  std::vector<float> reals;
+  std::vector<std::uint8_t> bytes;
+  for (Index first = 0; first < count; first += at_once) {
+    const Range rows = Range{first, first + at_once}.within({0, count});
+    if (stored.kind == 'u' && stored.element_bytes == 1 && !stored.by_columns) {
+      const Bytes read = array.read_stored_rows(rows);
+      samples.append({reinterpret_cast<const std::uint8_t*>(read.data()), read.size()});
+      continue;
+    }
+    const std::vector<double> values = array.read_rows(rows);
+    if (samples.are_bytes() && std::ranges::all_of(values, is_byte)) {
+      bytes.assign(values.begin(), values.end());
+      samples.append(bytes);
+      continue;
+    }
+    reals.assign(values.begin(), values.end());
+    const auto bad = std::ranges::find_if(reals, [](float x) { return !std::isfinite(x); });
+    if (bad != reals.end()) {
+      throw InputError(fmt::format("{}: sample {} holds {}; drop it, or fill in a number", path,
+                                   first + (bad - reals.begin()) / width + 1,
+                                   values[bad - reals.begin()]));
+    }
+    samples.append(reals);
+  }
+  return samples;
+}
+
 }  // namespace
 
 Dataset read_array_samples(NpyFile& array, const std::string& path) {
@@ -34,34 +82,8 @@ Dataset read_array_samples(NpyFile& array, const std::string& path) {
   if (width > Dataset::most_features) {
     throw InputError(fmt::format("{} has over {} features", path, Dataset::most_features));
   }
-  Dataset data{.samples = Samples(path, width, shape[0] * width)};
-  const Index at_once = divide_up(Index{1} << 15, width);
-  const NpyFile::Storage stored = array.storage();
-  std::vector<float> reals;
-  std::vector<std::uint8_t> bytes;
-  for (Index first = 0; first < shape[0]; first += at_once) {
-    const Range rows = Range{first, first + at_once}.within({0, shape[0]});
-    if (stored.kind == 'u' && stored.element_bytes == 1 && !stored.by_columns) {
-      const Bytes read = array.read_stored_rows(rows);
-      data.samples.append({reinterpret_cast<const std::uint8_t*>(read.data()), read.size()});
-      continue;
-    }
-    const std::vector<double> values = array.read_rows(rows);
-    const auto is_byte = [](double x) { return x >= 0 && x <= 255 && x == static_cast<int>(x); };
-    if (data.samples.are_bytes() && std::ranges::all_of(values, is_byte)) {
-      bytes.assign(values.begin(), values.end());
-      data.samples.append(bytes);
-      continue;
-    }
-    reals.assign(values.begin(), values.end());
-    const auto bad = std::ranges::find_if(reals, [](float x) { return !std::isfinite(x); });
-    if (bad != reals.end()) {
-      throw InputError(fmt::format("{}: sample {} holds {}; drop it, or fill in a number", path,
-                                   first + (bad - reals.begin()) / width + 1,
-                                   values[bad - reals.begin()]));
-    }
-    data.samples.append(reals);
-  }
+  std::optional<Samples> lent = borrowed(array, path, width);
+  Dataset data{.samples = lent ? std::move(*lent) : copied(array, path, width)};
   if (shape.size() == 2) return data;
   data.schema.shape = {shape.begin() + 1, shape.end()};
   if (data.samples.largest() > 1) data.samples.divisor = 255;
@@ -92,8 +114,10 @@ void read_labels(const std::string& path, const ColumnChoice& choice, Dataset& d
   }
   if (const Index count = std::ssize(data.labels) + std::ssize(data.targets);
       count != data.samples.count()) {
+    const bool by_one = std::abs(count - data.samples.count()) == 1 && !choice.format.header;
     throw InputError(
-        fmt::format("{} has {} labels for {} samples", path, count, data.samples.count()));
+        fmt::format("{} has {} labels for {} samples{}", path, count, data.samples.count(),
+                    by_one ? "; if its first line was misread, give --header yes or no" : ""));
   }
 }
 

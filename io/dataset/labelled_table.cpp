@@ -138,10 +138,6 @@ void refuse_header_as_sample(const std::string& path, Index line, const Dataset&
                   path, line, table::excerpt(label)));
 }
 
-bool is_byte(float value) {
-  return value >= 0 && value <= 255 && value == static_cast<float>(static_cast<int>(value));
-}
-
 /// One pass over a table, into a data set.
 class TablePass {
  public:

@@ -9,6 +9,15 @@ namespace {
 
 constexpr Index piece_bytes = Index{1} << 18;
 
+/// At least 0. No byte can pass 255, so the search may end there.
+template <class T>
+float largest_of(std::span<const T> values) {
+  T largest = 0;
+  for (std::size_t at = 0; at < values.size() && largest < std::numeric_limits<T>::max(); ++at)
+    largest = std::max(largest, values[at]);
+  return largest;
+}
+
 }  // namespace
 
 Samples::Samples(std::string source, Index width, Index expected_bytes, int sharers)
@@ -18,14 +27,24 @@ Samples::Samples(std::string source, Index width, Index expected_bytes, int shar
                                 expected_bytes <= room_ ? room_ : 0);
 }
 
+Samples::Samples(std::string source, Index width, std::span<const std::uint8_t> values)
+    : store_(std::make_shared<Scratch>(std::move(source), std::as_bytes(values))),
+      width_(width),
+      largest_(largest_of(values)) {}
+
+Samples::Samples(std::string source, Index width, std::span<const float> values)
+    : store_(std::make_shared<Scratch>(std::move(source), std::as_bytes(values))),
+      width_(width),
+      are_bytes_(false),
+      largest_(largest_of(values)) {}
+
 Index Samples::count() const {
   return store_ ? store_->size() / row_bytes() : 0;
 }
 
 void Samples::append(std::span<const std::uint8_t> bytes) {
-  if (largest_ < 255 && are_bytes_ && !bytes.empty())
-    largest_ = std::max<float>(largest_, std::ranges::max(bytes));
   if (are_bytes_) {
+    if (largest_ < 255) largest_ = std::max(largest_, largest_of(bytes));
     store_->append(std::as_bytes(bytes));
     return;
   }
@@ -45,7 +64,7 @@ void Samples::append(std::span<const float> reals) {
       append(bytes);
     }
   }
-  for (const float value : reals) largest_ = std::max(largest_, value);
+  largest_ = std::max(largest_, largest_of(reals));
   store_->append(std::as_bytes(reals));
 }
 

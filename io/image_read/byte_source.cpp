@@ -149,6 +149,9 @@ Scratch::Scratch(std::string path, Index expected_size, Index most_in_memory)
   move_to_disk();
 }
 
+Scratch::Scratch(std::string path, std::span<const std::byte> lent)
+    : ByteSource(std::move(path)), lent_(lent.data()), size_(std::ssize(lent)) {}
+
 Scratch::~Scratch() {
   if (descriptor_ >= 0) close(descriptor_);
 }
@@ -168,7 +171,7 @@ Extent Scratch::append(std::span<const std::byte> bytes) {
 void Scratch::read_at(Index offset, std::span<std::byte> bytes) const {
   require({offset, std::ssize(bytes)});
   if (descriptor_ < 0) {
-    std::copy_n(memory_.data() + offset, bytes.size(), bytes.begin());
+    std::copy_n(data() + offset, bytes.size(), bytes.begin());
   } else if (pread(descriptor_, bytes.data(), bytes.size(), offset) != std::ssize(bytes)) {
     fail(last_system_error());
   }
@@ -177,7 +180,7 @@ void Scratch::read_at(Index offset, std::span<std::byte> bytes) const {
 std::span<const std::byte> Scratch::fetch(Extent extent, Buffer& buffer) const {
   if (descriptor_ >= 0) return ByteSource::fetch(extent, buffer);
   require(extent);
-  return {memory_.data() + extent.offset, narrow<std::size_t>(extent.size)};
+  return {data() + extent.offset, narrow<std::size_t>(extent.size)};
 }
 
 void Scratch::move_to_disk() {

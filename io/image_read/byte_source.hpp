@@ -129,6 +129,8 @@ class Scratch final : public ByteSource {
  public:
   /// Refuses at once if the disk has no room for `expected_size`.
   Scratch(std::string path, Index expected_size, Index most_in_memory = Index{16} << 20);
+  /// Shows bytes that are already in memory, and takes no more.
+  Scratch(std::string path, std::span<const std::byte> lent);
   ~Scratch() override;
 
   Extent append(std::span<const std::byte> bytes);
@@ -139,13 +141,15 @@ class Scratch final : public ByteSource {
   int descriptor() const override { return descriptor_; }
 
  private:
+  const std::byte* data() const { return lent_ != nullptr ? lent_ : memory_.data(); }
   void move_to_disk();
   void write(std::span<const std::byte> bytes) const;
   [[noreturn]] void fail(const std::string& cause) const;
 
   std::string folder_;
-  Index most_in_memory_;
+  Index most_in_memory_ = 0;
   Bytes memory_;
+  const std::byte* lent_ = nullptr;
   int descriptor_ = -1;
   Index size_ = 0;
 };

@@ -105,8 +105,8 @@ class NpyReader final : public MatrixReader, public NpyFile {
     return {data_offset_, kind_, type_.size, big_endian_, by_columns_};
   }
 
-  const void* in_memory(Index element_bytes) const override {
-    if (kind_ != 'f' || type_.size != element_bytes || big_endian_ || by_columns_) return nullptr;
+  const void* in_memory(char kind, Index element_bytes) const override {
+    if (kind_ != kind || type_.size != element_bytes || big_endian_ || by_columns_) return nullptr;
     const std::byte* values = file_.in_memory(data_offset_);
     return reinterpret_cast<std::uintptr_t>(values) % element_bytes == 0 ? values : nullptr;
   }

@@ -166,6 +166,14 @@ struct Survey : Sample {
     return line.fits(width) && (line.filled > 1 || line.width() == width);
   }
 
+  /// A single column of words has no line of several cells to know its rows by.
+  void take_lone_words() {
+    width = 1;
+    for (std::size_t at = 1; at < lines.size(); ++at) {
+      if (lines[at].mark == Mark::none && lines[at].fits(1)) rows.push_back(&lines[at]);
+    }
+  }
+
   /// Plainly a row: it has only figures, starts with one, or has most of the numbers of a row.
   bool is_row(const Line& line) const {
     if (line.mark == Mark::spaced || line.figures == 0 || line.is_setting()) return false;
@@ -234,7 +242,7 @@ struct Survey : Sample {
   /// Words in brackets, Markdown's rule, or three different words that stand above numbers.
   bool is_units(const Line& line) const {
     if (line.figures > 0 || line.mark != Mark::none) return false;
-    if (said) return header->figures == 0;
+    if (said) return header->figures == 0 && has_plain_figures;
     std::set<std::string_view> words;
     for (std::size_t place = 0; place < line.width(); ++place) {
       const std::string_view cell = line.cells[place];
@@ -356,6 +364,7 @@ Layout read_layout(TextStream& text, TableFormat format, const Names& names) {
   Survey survey{format.delimiter ? Sample(text, declares ? 2 : 1, *format.delimiter)
                                  : best_sample(text, format.decimal, names),
                 format.header};
+  if (survey.rows.empty() && names.size() == 1) survey.take_lone_words();
   if (!survey.rows.empty()) {
     if (format.header != false) survey.find_header(names);
     survey.skip_titles_or_units();

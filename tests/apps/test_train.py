@@ -193,6 +193,31 @@ def test_a_table_trains_alike_however_it_was_saved(starling, tmp_path):
     assert all(report["classes"] == ["-1", "2", "10"] for report in reports)
 
 
+@pytest.mark.parametrize("top, options", [
+    ("", []), ("label\n", []), ("Animal\n", []), ("My pets\n\nLabel\n", []),
+    ("cat\n", ["--header", "yes"]), ("\ufeff", ["--header", "no"]),
+])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_the_labels_of_an_array_may_be_words(starling, tmp_path, top, options, end):
+    labels = np.arange(30) % 3
+    np.save(tmp_path / "x.npy", np.eye(3)[labels] + 0.5)
+    np.savetxt(tmp_path / "numbers.csv", labels[::-1], "%d")
+    words = "".join(["cat\n", "guinea pig\n", "zebra\n"][label] for label in labels[::-1])
+    (tmp_path / "words.csv").write_text(top + words, newline=end)
+    expected = starling.json("train", "x.npy", "--labels", "numbers.csv", *SMALL)
+    report = starling.json("train", "x.npy", "--labels", "words.csv", *options, *SMALL)
+    assert report["classes"] == ["cat", "guinea pig", "zebra"]
+    assert report["checksum"] == expected["checksum"]
+
+
+def test_a_first_label_that_looks_like_a_header_is_not_dropped_in_silence(starling, tmp_path):
+    np.save(tmp_path / "x.npy", np.eye(9))
+    (tmp_path / "y.csv").write_text("owl\n" + "cat\ndog\n" * 4)
+    assert "8 labels for 9 samples; if its" in starling.error("train", "x.npy", "--labels", "y.csv")
+    report = starling.json("train", "x.npy", "--labels", "y.csv", "--header", "no", *SMALL)
+    assert report["classes"] == ["cat", "dog", "owl"]
+
+
 def test_labels_that_differ_only_in_their_spaces_are_one_class(starling, tmp_path):
     labels = ["red wine", "red\u00a0wine", " red \t wine ", "tea"]
     write_table(tmp_path / "t.csv", ["a", "label"], enumerate(labels))

@@ -225,6 +225,29 @@ def test_training_on_arrays_gives_the_model_of_the_same_table(starling, tmp_path
     assert package.report()["kept_last_layer"]
 
 
+@pytest.mark.parametrize("dtype, scale", [("u1", 1), ("u1", 255), ("f4", 200), ("f4", 0.9)])
+def test_samples_that_stay_where_they_lie_train_like_a_copy(dtype, scale):
+    images = (RANDOM.integers(0, 2, (60, 4, 5)) * scale).astype(dtype)
+    checksums = set()
+    for layout in LAYOUTS.values():
+        package.train(layout(images), np.arange(60) % 3, hidden=5, epochs=2)
+        checksums.add(package.report()["checksum"])
+    assert len(checksums) == 1
+
+
+def test_training_copies_no_samples(python):
+    ((growth,),) = python.shown("""
+        def peak():
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
+        x = np.random.default_rng(1).random((20_000, 1000), np.float32)
+        starling.train(x[:9], np.arange(9) % 2, hidden=2, epochs=1)
+        before = peak()
+        starling.train(x, np.arange(len(x)) % 2, hidden=2, epochs=1)
+        show((peak() - before) / x.nbytes)
+    """)
+    assert growth < 0.25
+
+
 def test_numbers_to_estimate_and_colour_images_are_learnt():
     x = RANDOM.uniform(size=(400, 2))
     y = 3 * x[:, 0] - x[:, 1]

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -11,15 +10,16 @@ namespace starling {
 
 /// Reads floats of 2, 4 or 8 bytes, whichever fill `values`. `is_brain` tells bfloat16 from half.
 inline void widen_floats(std::span<const std::byte> bytes, bool is_brain, std::span<float> values) {
-  for (std::size_t at = 0; at < values.size(); ++at) {
-    const std::size_t size = bytes.size() / values.size();
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, &bytes[at * size], size);
-    values[at] = size == 8   ? static_cast<float>(std::bit_cast<double>(bits))
-                 : size != 2 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
-                 : is_brain  ? from_brain_float(static_cast<std::uint16_t>(bits))
-                             : from_half(static_cast<std::uint16_t>(bits));
-  }
+  const auto read_as = [&](auto stored, auto widen) {
+    for (std::size_t at = 0; at < values.size(); ++at) {
+      std::memcpy(&stored, &bytes[at * sizeof stored], sizeof stored);
+      values[at] = widen(stored);
+    }
+  };
+  const auto rounded = [](auto value) { return static_cast<float>(value); };
+  if (bytes.size() == 8 * values.size()) return read_as(double(), rounded);
+  if (bytes.size() == 4 * values.size()) return read_as(float(), rounded);
+  read_as(std::uint16_t(), is_brain ? from_brain_float : from_half);
 }
 
 }  // namespace starling

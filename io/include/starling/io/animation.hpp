@@ -23,7 +23,7 @@ struct Tracks {
   std::optional<std::size_t> followed;  ///< A body that stays in the middle of the film.
 };
 
-struct Framing {
+struct Viewpoint {
   std::string plane = "auto";  ///< "xy", "xz", "yz", or "auto" for the one that the bodies move in.
   std::optional<double> width;  ///< Left out, the film holds all but the bodies that escape.
 };
@@ -40,7 +40,8 @@ class Animation {
 
   /// Completes the file, which the caller then commits. `frame_done` is called at most
   /// `most_frames` times.
-  void draw(const Tracks& tracks, const Framing& framing, const std::function<void()>& frame_done);
+  void draw(const Tracks& tracks, const Viewpoint& framing,
+            const std::function<void()>& frame_done);
 
  private:
   class Reel;

@@ -22,6 +22,9 @@ class Samples {
   Samples() = default;
   /// `source` names them in messages. `sharers` are the processes that divide the node's memory.
   Samples(std::string source, Index width, Index expected_bytes = 0, int sharers = 1);
+  /// These use the values where they lie, so those must outlive them. Nothing may be appended.
+  Samples(std::string source, Index width, std::span<const std::uint8_t> values);
+  Samples(std::string source, Index width, std::span<const float> values);
 
   Index width() const { return width_; }
   bool are_bytes() const { return are_bytes_; }

@@ -45,9 +45,9 @@ class MatrixReader {
   virtual MatrixInfo info() const = 0;
   /// About how many values `read` will deliver, for a progress bar.
   virtual Index value_count() const { return info().rows * info().columns; }
-  /// The values row by row, if they lie so in memory already, as floats of that size. Otherwise
-  /// null.
-  virtual const void* in_memory(Index /*element_bytes*/) const { return nullptr; }
+  /// The values row by row, if they lie so in memory already, in that type. Otherwise null.
+  /// `kind` is as in `npy_header`.
+  virtual const void* in_memory(char /*kind*/, Index /*element_bytes*/) const { return nullptr; }
   /// Call it once.
   virtual void read(const MatrixSink& sink) = 0;
 };
@@ -83,6 +83,8 @@ class NpyFile {
 
   virtual const std::vector<Index>& shape() const = 0;
   virtual Storage storage() const = 0;
+  /// As `MatrixReader::in_memory`.
+  virtual const void* in_memory(char kind, Index element_bytes) const = 0;
   /// Some places along the first axis, in row-major order. A scalar has one.
   virtual std::vector<double> read_rows(Range rows) = 0;
   /// The same as they are stored, unless that is by columns.
