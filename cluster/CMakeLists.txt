@@ -10,8 +10,7 @@ starling_library(cluster ${on_real_nodes} balance.cpp events.cpp launcher.cpp pa
 target_link_libraries(
   starling_cluster
   PUBLIC starling_core
-  PRIVATE MPI::MPI_CXX OpenMP::OpenMP_CXX Threads::Threads fmt::fmt ${CMAKE_DL_LIBS}
-          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  PRIVATE MPI::MPI_CXX OpenMP::OpenMP_CXX Threads::Threads fmt::fmt ${CMAKE_DL_LIBS})
 
 # Linked whole and ahead of starling_cluster, these objects take the place of its own.
 if(TARGET PkgConfig::SimGrid)

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cmath>
 #include <mutex>
-#include <nlohmann/json.hpp>
+#include <optional>
 
 #include <starling/timeline.hpp>
 
@@ -51,17 +51,13 @@ void record(const JobEvent& event) {
           {std::string(spent->label), (began - trace.origin) * 1e6, (spent->ended - began) * 1e6});
 }
 
-std::string quoted(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-std::string events_of(const std::vector<Track>& tracks, int rank) {
+std::string events_of(const std::vector<Track>& tracks, int rank, JsonQuoter quote) {
   std::string text;
   // Perfetto takes 0 for the kernel's idle task, and a thread's number to be unique in the file.
   const int process = (rank + 1) * 100'000;
   const auto describe = [&](int thread, std::string_view kind, const std::string& name) {
     text += fmt::format(R"({{"ph":"M","pid":{},"tid":{},"name":"{}","args":{{"name":{}}}}})",
-                        process, thread, kind, quoted(name));
+                        process, thread, kind, quote(name));
   };
   describe(process, "process_name",
            fmt::format("rank {}{}", rank, simulated() != nullptr ? " (simulated)" : ""));
@@ -74,7 +70,7 @@ std::string events_of(const std::vector<Track>& tracks, int rank) {
       const double end = std::round((start_us + duration_us) * 1e3) / 1e3;
       text += ",\n";
       text += fmt::format(R"({{"ph":"X","pid":{},"tid":{},"name":{},"ts":{:.3f},"dur":{:.3f}}})",
-                          process, thread, quoted(label), start, end - start);
+                          process, thread, quote(label), start, end - start);
     }
     ++thread;
   }
@@ -110,10 +106,10 @@ void stop_trace() {
   recording().listener.reset();
 }
 
-Index write_trace(const World& world, OutputFile* file) {
+Index write_trace(const World& world, OutputFile* file, JsonQuoter quote) {
   stop_trace();
   const Recording& trace = recording();
-  const std::string events = events_of(trace.tracks, world.rank());
+  const std::string events = events_of(trace.tracks, world.rank(), quote);
   if (world.is_root()) {
     file->write(
         fmt::format(R"({{"otherData":{{"starling_trace":{}}},"traceEvents":[)", format_version));

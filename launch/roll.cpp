@@ -2,41 +2,33 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "launch/supervisor.hpp"
+#include "runtime/json_text.hpp"
 
 namespace starling::deploy {
-namespace {
-
-using Json = nlohmann::ordered_json;
-
-}  // namespace
 
 std::string list_nodes(const NetworkOptions& options, bool as_json) {
   Crew crew(options.read_hosts(), options.patience, -1);
   crew.assemble();
-  Json json{{"command", "launch"},
-            {"version", STARLING_VERSION},
-            {"backend", "cpu"},
-            {"ranks", 1},
-            {"threads", 1},
-            {"seconds", crew.now()},
-            {"ran_on", Json::object()},
-            {"nodes", Json::array()},
-            {"absent", Json::array()}};
+  Report report;
+  for (const char* list : {"nodes", "absent"}) report.add(list, Words());
   std::string text;
+  int present = 0;
+  int absent = 0;
   for (const Node& node : crew.nodes()) {
+    const std::string key = node.is_usable() ? fmt::format("/nodes/{}/", present++)
+                                             : fmt::format("/absent/{}/", absent++);
+    report.add(key + "host", node.name());
     if (node.is_usable()) {
-      json["nodes"].push_back(
-          {{"host", node.name()}, {"cores", node.identity->cores}, {"slots", node.host.slots}});
+      report.add(key + "cores", Index{node.identity->cores});
+      report.add(key + "slots", Index{node.host.slots});
       text += fmt::format("{} slots={}\n", node.name(), node.host.slots);
     } else {
-      json["absent"].push_back({{"host", node.name()}, {"reason", node.trouble->problem}});
+      report.add(key + "reason", node.trouble->problem);
       text += fmt::format("# {}: {}\n", node.name(), node.trouble->problem);
     }
   }
-  return as_json ? json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n' : text;
+  return as_json ? json_line("launch", crew.now(), report) : text;
 }
 
 }  // namespace starling::deploy

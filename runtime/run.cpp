@@ -23,6 +23,7 @@
 #include "runtime/console.hpp"
 #include "runtime/help.hpp"
 #include "runtime/job_runtime.hpp"
+#include "runtime/json_text.hpp"
 #include "runtime/supervision.hpp"
 #include "summary.hpp"
 #include "traced_device.hpp"
@@ -205,7 +206,7 @@ class Invocation {
     if (!job.runtime->shares.empty()) report.add("shares", job.runtime->shares);
     backend.finish(job);
     const RunSummary summary = summarize(description.name, job, device, efforts.totals(), started);
-    if (tracing() && write_trace(world_, trace ? &*trace : nullptr) > 0) {
+    if (tracing() && write_trace(world_, trace ? &*trace : nullptr, json_string) > 0) {
       warn(common.trace + " holds only the start of the run; trace a shorter one");
     }
     if (job.runtime->spent_checkpoint) job.runtime->spent_checkpoint->remove();

@@ -11,6 +11,7 @@
 #include <starling/text.hpp>
 
 #include "cluster/session.hpp"
+#include "runtime/json_text.hpp"
 
 namespace starling {
 namespace {
@@ -119,6 +120,18 @@ RunSummary summarize(const std::string& command, const Job& job, const Dispatche
   return summary;
 }
 
+std::string json_string(const std::string& text) {
+  return dump(text);
+}
+
+std::string json_line(const std::string& command, double seconds, const Report& report) {
+  Json json{
+      {"command", command}, {"version", STARLING_VERSION}, {"backend", "cpu"},        {"ranks", 1},
+      {"threads", 1},       {"seconds", seconds},          {"ran_on", Json::object()}};
+  add_keys(json, report);
+  return dump(json) + '\n';
+}
+
 void print_json(const RunSummary& summary, const Report& report, const Print& print) {
   Json json{{"command", summary.command},     {"version", STARLING_VERSION},
             {"backend", summary.backend},     {"simd", simd_target()},
@@ -147,7 +160,7 @@ void print_json(const RunSummary& summary, const Report& report, const Print& pr
   text.pop_back();
   for (const Report::List& list : report.lists()) {
     if (list.key.empty()) continue;
-    text += ',' + dump(list.key) + ":[";
+    text += ',' + json_string(list.key) + ":[";
     for (std::size_t at = 0; at < list.size; ++at) {
       append(text, (at > 0 ? "," : "") + dump(item_of(list, at)), print);
     }

@@ -10,14 +10,16 @@
 namespace starling {
 namespace {
 
+using Json = nlohmann::ordered_json;  // as in summary.cpp, since a second kind is compiled afresh
+
 constexpr double seconds_between_news = 0.25;
 
 std::string json_of(const RankNews& news) {
-  nlohmann::json json{{"rank", news.rank},
-                      {"seconds", news.seconds},
-                      {"work", news.work},
-                      {"saved", news.has_saved},
-                      {"streams", news.streams}};
+  Json json{{"rank", news.rank},
+            {"seconds", news.seconds},
+            {"work", news.work},
+            {"saved", news.has_saved},
+            {"streams", news.streams}};
   if (const auto& state = news.progress) {
     json["progress"] = {{"stage", state->stage.substr(0, 200)},
                         {"detail", state->detail.substr(0, 200)},
@@ -25,7 +27,7 @@ std::string json_of(const RankNews& news) {
                         {"seconds_spent", state->seconds_spent},
                         {"seconds_left", state->seconds_left}};
   }
-  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 void take_in(RankNews& news, const JobEvent& event) {
@@ -47,9 +49,9 @@ bool is_asked_for_abilities() {
 }
 
 std::string abilities_text(const App::Description& description) {
-  return nlohmann::json{{"resumes", description.resumes},
-                        {"balances", description.balances},
-                        {"converses", description.converses}}
+  return Json{{"resumes", description.resumes},
+              {"balances", description.balances},
+              {"converses", description.converses}}
              .dump() +
          '\n';
 }
@@ -57,9 +59,9 @@ std::string abilities_text(const App::Description& description) {
 // A user's `main` may print before it, so it is the last object.
 App::Description parse_abilities(const std::string& abilities) {
   const std::string last = abilities.substr(std::min(abilities.rfind('{'), abilities.size()));
-  const auto json = nlohmann::json::parse(last.substr(0, last.find('\n')), nullptr, false);
+  const auto json = Json::parse(last.substr(0, last.find('\n')), nullptr, false);
   const auto says = [&](const char* key) {
-    return json.is_object() && json.value(key, nlohmann::json()) == true;
+    return json.is_object() && json.value(key, Json()) == true;
   };
   return {.resumes = says("resumes"), .converses = says("converses")};
 }
@@ -85,7 +87,7 @@ std::function<void(const JobEvent&)> tell_supervisor(int rank) {
 }
 
 std::optional<RankNews> parse_news(const std::string& text) try {
-  const auto json = nlohmann::json::parse(text);
+  const auto json = Json::parse(text);
   RankNews news{json.at("rank"), json.at("seconds"), json.at("work"), json.at("saved")};
   news.streams = json.value("streams", false);
   if (json.contains("progress")) {
@@ -95,7 +97,7 @@ std::optional<RankNews> parse_news(const std::string& text) try {
                      state.at("seconds_spent"), state.at("seconds_left")};
   }
   return news;
-} catch (const nlohmann::json::exception&) {
+} catch (const Json::exception&) {
   return std::nullopt;
 }
 

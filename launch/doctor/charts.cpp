@@ -2,18 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include <starling/memory.hpp>
 #include <starling/text.hpp>
 
 #include "cluster/mpi_library.hpp"
 #include "launch/doctor/diagnosis.hpp"
+#include "runtime/json_text.hpp"
 
 namespace starling::deploy {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string status_of(const Chart& chart) {
   if (chart.error) return "error";
@@ -51,39 +48,52 @@ std::string text_of(const char* severity, const Finding& finding) {
          line("    fix: " + finding.remedy);
 }
 
-Json json_of(const char* severity, const Finding& finding) {
-  return {{"kind", finding.kind},
-          {"severity", severity},
-          {"problem", finding.problem},
-          {"fix", finding.remedy}};
-}
-
-Json json_of(const Chart& chart) {
-  Json json{{"host", chart.host},
-            {"status", status_of(chart)},
-            {"reachable", chart.identity || chart.error->kind != "unreachable"}};
-  if (!chart.version.empty()) json["starling"] = chart.version;
-  if (chart.identity)
-    json.update({{"mpi", chart.identity->mpi}, {"architecture", chart.identity->machine}});
+/// `node` is the JSON pointer of the chart's object.
+void add_chart(Report& report, const std::string& node, const Chart& chart) {
+  const auto add = [&](const std::string& key, const Report::Value& value) {
+    report.add(node + '/' + key, value);
+  };
+  add("host", chart.host);
+  add("status", status_of(chart));
+  add("reachable", chart.identity || chart.error->kind != "unreachable");
+  if (!chart.version.empty()) add("starling", chart.version);
+  if (chart.identity) {
+    add("mpi", chart.identity->mpi);
+    add("architecture", chart.identity->machine);
+  }
   if (const auto& health = chart.health) {
-    json.update({{"cores", health->cores},
-                 {"usable_cores", health->usable_cores},
-                 {"memory_bytes", health->memory}});
-    if (health->celsius) json["celsius"] = *health->celsius;
-    if (health->clock_mhz)
-      json.update({{"clock_mhz", *health->clock_mhz}, {"full_clock_mhz", *health->full_clock_mhz}});
-    if (!health->gpu.empty())
-      json.update({{"gpu", health->gpu}, {"gpu_is_software", health->gpu_is_software}});
+    add("cores", health->cores);
+    add("usable_cores", health->usable_cores);
+    add("memory_bytes", health->memory);
+    if (health->celsius) add("celsius", *health->celsius);
+    if (health->clock_mhz) {
+      add("clock_mhz", *health->clock_mhz);
+      add("full_clock_mhz", *health->full_clock_mhz);
+    }
+    if (!health->gpu.empty()) {
+      add("gpu", health->gpu);
+      add("gpu_is_software", health->gpu_is_software);
+    }
   }
   if (!chart.interface.name.empty()) {
-    json.update({{"interface", chart.interface.name}, {"address", chart.interface.address_text()}});
+    add("interface", chart.interface.name);
+    add("address", chart.interface.address_text());
   }
-  if (chart.link)
-    json.update({{"latency_us", chart.link->latency_us}, {"bandwidth_mbit", chart.link->mbit}});
-  Json& findings = json["findings"] = Json::array();
-  if (chart.error) findings.push_back(json_of("error", *chart.error));
-  for (const Finding& warning : chart.warnings) findings.push_back(json_of("warning", warning));
-  return json;
+  if (chart.link) {
+    add("latency_us", chart.link->latency_us);
+    add("bandwidth_mbit", chart.link->mbit);
+  }
+  add("findings", Words());
+  int count = 0;
+  const auto add_finding = [&](const std::string& severity, const Finding& finding) {
+    const std::string key = fmt::format("findings/{}/", count++);
+    add(key + "kind", finding.kind);
+    add(key + "severity", severity);
+    add(key + "problem", finding.problem);
+    add(key + "fix", finding.remedy);
+  };
+  if (chart.error) add_finding("error", *chart.error);
+  for (const Finding& warning : chart.warnings) add_finding("warning", warning);
 }
 
 Index count_usable(const std::vector<Chart>& charts) {
@@ -107,16 +117,12 @@ std::string charts_as_text(const std::vector<Chart>& charts) {
 }
 
 std::string charts_as_json(const std::vector<Chart>& charts, double seconds) {
-  Json json{{"command", "doctor"},
-            {"version", STARLING_VERSION},
-            {"backend", "cpu"},
-            {"ranks", 1},
-            {"threads", 1},
-            {"seconds", seconds},
-            {"ran_on", Json::object()},
-            {"ok", count_usable(charts) == std::ssize(charts)}};
-  for (const Chart& chart : charts) json["nodes"].push_back(json_of(chart));
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  Report report;
+  report.add("ok", count_usable(charts) == std::ssize(charts));
+  for (int place = 0; const Chart& chart : charts) {
+    add_chart(report, fmt::format("/nodes/{}", place++), chart);
+  }
+  return json_line("doctor", seconds, report);
 }
 
 }  // namespace starling::deploy

@@ -21,8 +21,11 @@ bool tracing();
 /// Adds a row of its own to this rank's process.
 void add_to_trace(Track track);
 
+/// Makes a JSON string of any text. The caller brings it, to spare this folder the JSON library.
+using JsonQuoter = std::string (*)(const std::string& text);
+
 /// Ends the trace and writes it in Chrome's format, with one process a rank. Collective; only rank
 /// 0 has a `file`. Returns rank 0 the number of spans that were past a rank's limit and left out.
-Index write_trace(const World& world, OutputFile* file);
+Index write_trace(const World& world, OutputFile* file, JsonQuoter quote);
 
 }  // namespace starling
