@@ -26,19 +26,8 @@ void with_options(App& command, Use use) {
 
 /// A line that troff prints as it stands.
 std::string roff(std::string_view text) {
-  std::string line = "\\&";
-  for (const char letter : text) {
-    if (letter == '\\') {
-      line += "\\e";
-    } else if (letter == '-') {
-      line += "\\-";
-    } else if (letter == '\'') {
-      line += "\\(aq";
-    } else if (letter != '`') {
-      line += letter;
-    }
-  }
-  return line + '\n';
+  const std::string line = replaced(replaced(text, "`", ""), "\\", "\\e");
+  return "\\&" + replaced(replaced(line, "-", "\\-"), "'", "\\(aq") + '\n';
 }
 
 std::string man_entry(const Option& option) {
@@ -58,12 +47,7 @@ std::string man_section(const std::string& program, App& command) {
 
 /// A table's cell. A bar would end it, even between backticks.
 std::string markdown_cell(std::string_view text) {
-  std::string cell;
-  for (const char letter : text) {
-    if (letter == '|') cell += '\\';
-    cell += letter;
-  }
-  return cell;
+  return replaced(text, "|", "\\|");
 }
 
 std::string range_of(const Option& option) {

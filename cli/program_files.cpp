@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include <starling/error.hpp>
 
+#include "cluster/launcher.hpp"
 #include "core/unfinished_files.hpp"
 
 namespace starling {
@@ -29,6 +31,12 @@ fs::path module_folder() {
 
 fs::path python_folder() {
   return folder_of_program("python", STARLING_INSTALLED_PYTHON);
+}
+
+// An empty entry would stand for the working folder.
+void prepend_to_path(const char* variable, const std::string& folder) {
+  const std::string given(environment_value(variable));
+  setenv(variable, (given.empty() ? folder : folder + ':' + given).c_str(), 1);
 }
 
 void become(std::vector<std::string> words, const std::string& remedy) {

@@ -12,7 +12,6 @@
 #include <bit>
 #include <filesystem>
 #include <memory>
-#include <sstream>
 
 #include <starling/text.hpp>
 
@@ -57,6 +56,14 @@ Route route_between(std::span<const Interface> head, std::span<const Interface> 
     }
   }
   return best;
+}
+
+/// The route on the interfaces that `list` selects, if they are neighbours.
+Route route_on(const Attachment& head, const Attachment& node, const std::string& list) {
+  // A PC's eno1 and a board's eth0 may be on one switch, so the head need not match the list.
+  const std::vector<Interface> far = select_interfaces(node.interfaces, list);
+  const Route both = route_between(select_interfaces(head.interfaces, list), far);
+  return both.exists() ? both : route_between(head.interfaces, far);
 }
 
 }  // namespace
@@ -108,19 +115,12 @@ bool is_this_machine(const std::string& host) {
 
 std::vector<Interface> select_interfaces(std::span<const Interface> all, const std::string& list) {
   std::vector<Interface> selected;
-  std::istringstream items(list);
-  for (std::string item; std::getline(items >> std::ws, item, ',');) {
+  for (const std::string_view part : split(list, ",")) {
+    const std::string item(trimmed(part));
     std::ranges::copy_if(all, std::back_inserter(selected),
                          [&](const Interface& interface) { return matches(interface, item); });
   }
   return selected;
-}
-
-Route route_on(const Attachment& head, const Attachment& node, const std::string& list) {
-  // A PC's eno1 and a board's eth0 may be on one switch, so the head need not match the list.
-  const std::vector<Interface> far = select_interfaces(node.interfaces, list);
-  const Route both = route_between(select_interfaces(head.interfaces, list), far);
-  return both.exists() ? both : route_between(head.interfaces, far);
 }
 
 Route choose_route(const Attachment& head, const Attachment& node, const std::string& wanted) {

@@ -46,9 +46,6 @@ struct Route {
   bool exists() const { return !node.name.empty(); }
 };
 
-/// The route on the interfaces that `list` selects at both ends, if they are neighbours.
-Route route_on(const Attachment& head, const Attachment& node, const std::string& list);
-
 /// The route for a job. Without a `wanted` list, that is the configured one if it leads to the
 /// head, else the one that SSH took, else any shared subnet.
 Route choose_route(const Attachment& head, const Attachment& node, const std::string& wanted);

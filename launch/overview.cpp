@@ -10,6 +10,7 @@
 
 #include <starling/text.hpp>
 
+#include "runtime/console.hpp"
 #include "runtime/progress_line.hpp"
 
 namespace starling::deploy {
@@ -95,8 +96,7 @@ Words Overview::lines(const std::list<Node>& nodes, int columns) const {
   // A line that wrapped could not be drawn over, and a name must not act on the terminal.
   for (std::string& line : lines) {
     line.resize(std::min<std::size_t>(line.find_last_not_of(' ') + 1, std::max(columns - 1, 1)));
-    std::ranges::replace_if(
-        line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+    line = printable(line);
   }
   return lines;
 }

@@ -183,8 +183,8 @@ bool is_program(const std::string& path) {
 }
 
 std::string find_in_path(const std::string& name) {
-  std::istringstream folders(variable("PATH") + ":/usr/bin:/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
+  const std::string folders = variable("PATH") + ":/usr/bin:/bin";
+  for (const std::string_view folder : split(folders, ":")) {
     if (!folder.empty() && is_program(fs::path(folder) / name)) return fs::absolute(folder) / name;
   }
   return "";

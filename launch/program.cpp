@@ -73,13 +73,6 @@ std::optional<Program> find_script(const Words& words) {
   return program;
 }
 
-/// The working folder, or else the user's cache.
-fs::path home_of_checkpoints() {
-  if (access(".", W_OK) == 0) return {};
-  const std::string cache = variable("XDG_CACHE_HOME");
-  return (cache.empty() ? fs::path(variable("HOME")) / ".cache" : fs::path(cache)) / "starling";
-}
-
 }  // namespace
 
 bool Program::has_option(const std::string& name) const {
@@ -137,7 +130,7 @@ Program find_program(Words words, const Words& commands) {
 }
 
 JobFolder::JobFolder(const Program& program) {
-  const fs::path parent = home_of_checkpoints();
+  const fs::path parent = access(".", W_OK) == 0 ? "" : cache_folder();
   std::string job = parent.empty() ? "" : fs::current_path();
   // A user's app that has been built anew may compute something else.
   if (!program.is_starling) job += program.path + program_checksum(program.bytes);

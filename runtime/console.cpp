@@ -56,6 +56,12 @@ std::optional<Console::Terminal> find_terminal() {
 
 }  // namespace
 
+std::string printable(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return text;
+}
+
 bool has_keyboard() {
   if (isatty(STDIN_FILENO) == 1) return true;
   const std::optional<Launcher> launcher = under_launcher() ? find_launcher() : std::nullopt;
@@ -91,9 +97,7 @@ void Console::tell(std::string_view kind, std::string message) {
     std::fputc('\n', stdout);
     std::fflush(stdout);
   }
-  // File names and contents get quoted, and must not act on the terminal.
-  std::ranges::replace_if(
-      message, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  message = printable(std::move(message));  // It may quote file names and contents.
   if (!kind.empty()) message = fmt::format("{}: {}: {}", program_, kind, message);
   std::fputs((message + '\n').c_str(), stderr);
 }

@@ -20,10 +20,7 @@ constexpr const char* system_python = "/usr/bin/python3";
 
 [[noreturn]] void become_sweep(const std::vector<std::string>& arguments) {
   const std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  std::string path = python_folder();
-  if (const char* given = std::getenv("PYTHONPATH")) path += fmt::format(":{}", given);
-  setenv("PYTHONPATH", path.c_str(), 1);
-
+  prepend_to_path("PYTHONPATH", python_folder());
   const char* chosen = std::getenv("STARLING_PYTHON");
   const std::string python = chosen != nullptr ? chosen : system_python;
   // -P keeps the working folder, where a user may well have a bench.py, off the module path.

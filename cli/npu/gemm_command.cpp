@@ -106,7 +106,7 @@ class GemmCommand final : public App {
                                    describe().example));
     }
     if (!job.world.is_root()) return;
-    const World alone = job.world.subset(std::array{0});
+    const World alone = job.world.first(1);
     product_.shape = *shape_;
     product_.type =
         static_cast<npu::Type>(std::ranges::find(npu::type_names, type_) - npu::type_names.begin());

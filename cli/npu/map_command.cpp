@@ -4,6 +4,7 @@
 
 #include <starling/input_file.hpp>
 #include <starling/memory.hpp>
+#include <starling/text.hpp>
 #include <starling/timeline.hpp>
 
 #include "cluster/trace.hpp"
@@ -33,11 +34,7 @@ Options::Parser setting_parser(Settings& settings) {
 std::vector<double> parse_parameters(std::string_view text) {
   std::vector<double> values;
   try {
-    for (std::size_t start = 0; start <= text.size();) {
-      const std::size_t end = std::min(text.find(',', start), text.size());
-      values.push_back(parse_real(text.substr(start, end - start)));
-      start = end + 1;
-    }
+    for (const std::string_view part : split(text, ",")) values.push_back(parse_real(part));
   } catch (const InputError& error) {
     throw InputError(fmt::format("--set: {}", error.what()));
   }
@@ -177,7 +174,9 @@ class MapCommand final : public App {
 
   void run(Job& job) override {
     if (!job.world.is_root()) return;
-    check_files();
+    if (timing_only_ && !outputs_.empty()) {
+      throw InputError("--timing-only computes nothing, so leave it or --output out");
+    }
     const std::unique_ptr<OutputFile> layout = open_layout(layout_);
     const bool computes = !timing_only_ && !(inputs_.empty() && outputs_.empty());
     npu::TileArray array(npu::load_chip(device_), {tracing(), !computes});
@@ -195,7 +194,7 @@ class MapCommand final : public App {
     }
 
     report_resources(job.report, *mapping);
-    report_arrays(job, job.world.subset(std::array{0}), array, layout.get());
+    report_arrays(job, job.world.first(1), array, layout.get());
     job.report.add("timing_only", !computes);
     if (!files) return job.report.say("Timing only: nothing was computed");
     job.report.add("/ran_on/graph", "npu:" + array.chip().name);
@@ -203,12 +202,6 @@ class MapCommand final : public App {
   }
 
  private:
-  void check_files() const {
-    if (timing_only_ && !outputs_.empty()) {
-      throw InputError("--timing-only computes nothing, so leave it or --output out");
-    }
-  }
-
   npu::Mapping map_graph(const npu::Chip& chip) const {
     npu::Graph graph = npu::load_graph(path_, chip);
     if (graph.name.empty()) graph.name = path_;

@@ -115,12 +115,7 @@ class Simulate final : public App {
     // The binding of symbols would be charged to whichever call comes first.
     setenv("LD_BIND_NOW", "1", 1);
     // Each rank runs a copy of the library, which cannot find the other modules from where it is.
-    const char* libraries = std::getenv("LD_LIBRARY_PATH");
-    setenv(
-        "LD_LIBRARY_PATH",
-        (module_folder().string() + (libraries ? ":" : "") + (libraries ? libraries : "")).c_str(),
-        1);
-
+    prepend_to_path("LD_LIBRARY_PATH", module_folder());
     std::vector<std::string> words = simulator_words(apps);
     // The mark keeps SimGrid from taking a word such as --help for its own. `starling::run` drops
     // it.

@@ -7,6 +7,7 @@
 
 #include "cluster/mpi_library.hpp"
 #include "launch/doctor/diagnosis.hpp"
+#include "runtime/console.hpp"
 #include "runtime/json_text.hpp"
 
 namespace starling::deploy {
@@ -18,10 +19,8 @@ std::string status_of(const Chart& chart) {
 }
 
 /// What a node has said must not act on the terminal.
-std::string line(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text + '\n';
+std::string line(const std::string& text) {
+  return printable(text) + '\n';
 }
 
 Words readings_of(const Chart& chart) {

@@ -50,7 +50,7 @@ void read_variable_line(Variables& variables, const std::string& line) {
   if (equals == line.npos || equals == 0) {
     throw InputError(fmt::format("'{}' is not NAME=VALUE", line));
   }
-  std::string value = line.substr(std::min(line.find_first_not_of(" \t", equals + 1), line.size()));
+  std::string value(trimmed(std::string_view(line).substr(equals + 1), " \t"));
   if (value.starts_with('"') || value.starts_with('\'')) {
     value = value.substr(1, value.rfind(value[0]) - 1);
   } else {

@@ -81,11 +81,10 @@ std::string text_of(const std::string& path) {
 
 std::vector<Line> lines_of(const std::string& text) {
   std::vector<Line> lines;
-  std::istringstream stream(text);
   int number = 0;
-  for (std::string line; std::getline(stream, line);) {
+  for (const std::string_view whole : split(text, "\n")) {
     ++number;
-    line = std::string(trimmed(line, " \t"));
+    const std::string line(trimmed(whole, " \t"));
     if (line.empty() || line[0] == '#' || line[0] == ';' || line.starts_with("//")) continue;
     lines.push_back({number, line});
   }

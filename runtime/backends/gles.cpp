@@ -53,14 +53,13 @@ void report_product_sums(Job& job, const gles::ProductSums& mine) {
 }
 
 void report_failures(Job& job, Index mine) {
-  std::array<Index, 1> failures{mine};
-  job.world.sum_elements(failures);
-  job.report.add("failed_draws", failures[0]);
-  if (failures[0] == 0) return;
+  const Index failures = job.world.sum(mine);
+  job.report.add("failed_draws", failures);
+  if (failures == 0) return;
   job.warn(
       fmt::format("the GPU failed to finish {}, so that work was redone on the CPU or drawn again; "
                   "dmesg on the nodes may tell why",
-                  counted(failures[0], "draw")));
+                  counted(failures, "draw")));
 }
 
 /// Every rank calls this. `gpu` is null on one that has none.
@@ -98,9 +97,7 @@ Backend start_gles(const BackendRequest& request) {
 Backend start_fastest(const BackendRequest& /*request*/) {
   auto device = hardware_gpu();
   const auto finish = [gpu = device.get()](Job& job) {
-    std::array<Index, 1> gpus{gpu != nullptr};
-    job.world.sum_elements(gpus);
-    if (gpus[0] == 0) return;
+    if (job.world.sum(gpu != nullptr ? 1 : 0) == 0) return;
     job.report.add("backend", std::string("auto"));  // Rank 0 may be one without a GPU.
     report_gpus(job, gpu);
   };

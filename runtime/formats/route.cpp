@@ -31,14 +31,16 @@ struct Identity {
   bool operator==(const Identity&) const = default;
 };
 
+Identity identity_of(const FileStamp& stamp, std::uint64_t sample = 0) {
+  const auto& [inode, size, modified, changed, access] = stamp;
+  return {inode, size, {modified[0], modified[1], changed[0], changed[1]}, sample};
+}
+
 Identity identity_of(const InputFile& file) {
   constexpr Index samples = 16;
   constexpr Index sample_bytes = 4096;
-  const FileStamp& stamp = file.stamp();
-  return {stamp.inode,
-          stamp.size,
-          {stamp.modified[0], stamp.modified[1], stamp.changed[0], stamp.changed[1]},
-          file.checksum(0, std::max(sample_bytes, file.size() / samples), sample_bytes)};
+  const Index step = std::max(sample_bytes, file.size() / samples);
+  return identity_of(file.stamp(), file.checksum(0, step, sample_bytes));
 }
 
 /// The checksum of every byte. Reading them all would take each node longer than its share of the
@@ -51,7 +53,7 @@ std::uint64_t checksum_of(const InputFile& file, const Identity& identity) {
     return file.checksum(0);
   }
   const std::uint64_t key = checksum(std::as_bytes(std::span(&identity, 1)));
-  const fs::path note = fs::path(cache_folder()) / "checksums-1" / fmt::format("{:016x}", key);
+  const fs::path note = fs::path(cache_folder()) / "checksums-1" / checksum_text(key);
   std::error_code no_cache;
   std::uint64_t hash = 0;
   if (std::ifstream(note) >> hash) return hash;
@@ -91,10 +93,7 @@ std::uint64_t checksum_of_all(const std::vector<std::string>& paths, bool every_
   const PhaseScope phase(Phase::read);
   std::uint64_t hash = 0;
   for (const std::string& path : paths) {
-    const FileStamp stamp = FileStamp::of(path).value_or(FileStamp{});
-    Identity identity{stamp.inode,
-                      stamp.size,
-                      {stamp.modified[0], stamp.modified[1], stamp.changed[0], stamp.changed[1]}};
+    Identity identity = identity_of(FileStamp::of(path).value_or(FileStamp{}));
     try {
       if (every_byte || &path == paths.data()) {
         const InputFile file(path, Recorded::no);

@@ -41,6 +41,9 @@ class Console : public Audience {
   bool is_within_line_ = false;
 };
 
+/// The text with `?` for each control character, so that it cannot act on a terminal.
+std::string printable(std::string text);
+
 /// Whether standard input is a terminal, or is relayed from one by a launcher on this host.
 bool has_keyboard();
 
