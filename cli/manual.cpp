@@ -14,16 +14,6 @@
 namespace starling {
 namespace {
 
-/// Calls `use` with a command's options, and with how many of the last ones are common.
-template <class Use>
-void with_options(App& command, Use use) {
-  Options options;
-  CommonOptions common;
-  command.declare(options);
-  const std::size_t common_count = common.declare(options, command.describe());
-  use(options, common_count);
-}
-
 /// A line that troff prints as it stands.
 std::string roff(std::string_view text) {
   const std::string line = replaced(replaced(text, "`", ""), "\\", "\\e");
@@ -37,11 +27,11 @@ std::string man_entry(const Option& option) {
 std::string man_section(const std::string& program, App& command) {
   const App::Description description = command.describe();
   std::string text = fmt::format(".SS {}\n{}", description.name, roff(description.summary + "."));
-  with_options(command, [&](const Options& options, std::size_t common) {
-    text += ".PP\n.B\n" + roff(usage_of(program + " " + description.name, options));
-    for (std::size_t i = 0; i + common < options.all().size(); ++i)
-      text += man_entry(options.all()[i]);
-  });
+  const CommandOptions all(command);
+  text += ".PP\n.B\n" + roff(usage_of(program + " " + description.name, all.options));
+  for (std::size_t i = 0; i + all.common_count < all.options.all().size(); ++i) {
+    text += man_entry(all.options.all()[i]);
+  }
   return text + ".PP\nExample:\n.IP\n.EX\n" + roff(description.example) + ".EE\n";
 }
 
@@ -69,12 +59,10 @@ std::string markdown_table(const Options& options, std::size_t left_out) {
 
 std::string markdown_section(const std::string& program, App& command) {
   const App::Description description = command.describe();
-  std::string text = fmt::format("\n## {}\n\n{}.\n\n", description.name, description.summary);
-  with_options(command, [&](const Options& options, std::size_t common) {
-    text += fmt::format("Usage: `{}`\n\n{}", usage_of(program + " " + description.name, options),
-                        markdown_table(options, common));
-  });
-  return text + fmt::format("\nExample: `{}`\n", description.example);
+  const CommandOptions all(command);
+  return fmt::format("\n## {}\n\n{}.\n\nUsage: `{}`\n\n{}\nExample: `{}`\n", description.name,
+                     description.summary, usage_of(program + " " + description.name, all.options),
+                     markdown_table(all.options, all.common_count), description.example);
 }
 
 std::vector<std::string> words_for(const Option& option) {
@@ -89,21 +77,20 @@ std::string completion_case(App& command) {
   std::vector<std::string> labels;
   std::vector<std::string> words;
   std::vector<std::string> free_values;
-  with_options(command, [&](const Options& options, std::size_t /*common*/) {
-    for (const Option& option : options.all()) {
-      if (option.is_argument()) {
-        words.insert(words.end(), option.choices.begin(), option.choices.end());
-        continue;
-      }
-      labels.push_back(option.label());
-      const auto choices = words_for(option);
-      if (!choices.empty()) {
-        values += fmt::format("        {}) words='{}' ;;\n", option.label(), joined(choices, " "));
-      } else if (option.kind != Option::Kind::flag) {
-        free_values.push_back(option.label());
-      }
+  const CommandOptions all(command);
+  for (const Option& option : all.options.all()) {
+    if (option.is_argument()) {
+      words.insert(words.end(), option.choices.begin(), option.choices.end());
+      continue;
     }
-  });
+    labels.push_back(option.label());
+    const auto choices = words_for(option);
+    if (!choices.empty()) {
+      values += fmt::format("        {}) words='{}' ;;\n", option.label(), joined(choices, " "));
+    } else if (option.kind != Option::Kind::flag) {
+      free_values.push_back(option.label());
+    }
+  }
   if (!free_values.empty()) values += fmt::format("        {}) ;;\n", joined(free_values, "|"));
   // An argument's choices are offered until one of them has been typed.
   const std::string choose =

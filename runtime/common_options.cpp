@@ -47,4 +47,10 @@ std::size_t CommonOptions::declare(Options& options, const App::Description& com
   return add_missing(options, common);
 }
 
+CommandOptions::CommandOptions(App& command) {
+  command.declare(options);
+  own_count = options.all().size();
+  common_count = common.declare(options, command.describe());
+}
+
 }  // namespace starling

@@ -42,6 +42,13 @@ void require_own_file(const std::string& output, Words words) {
   require_not_among(output, words);
 }
 
+/// Those that the app has declared itself.
+GivenOptions own_of(GivenOptions given, const CommandOptions& all) {
+  for (const Option& option : all.options.all() | std::views::drop(all.own_count))
+    given.erase(option.name);
+  return given;
+}
+
 /// What decides the answer of an app that says nothing else: its own options as they were typed,
 /// the seed, and the files that it has read. The names of its outputs do not.
 std::uint64_t usual_fingerprint(const GivenOptions& own, std::uint64_t seed,
@@ -91,33 +98,24 @@ class Invocation {
   }
 
   void run_command(const std::string& command, App& app, const Words& words) {
-    Options options;
-    CommonOptions common;
-    app.declare(options);
-    const std::size_t own_count = options.all().size();
-    const std::size_t common_count = common.declare(options, app.describe());
-    const auto help = [&] { return command_help(command, app.describe(), options, common_count); };
+    CommandOptions all(app);
+    const auto help = [&] {
+      return command_help(command, app.describe(), all.options, all.common_count);
+    };
     if (answer_question(words, help)) return;
     if (is_asked_for_abilities()) return console_.print(abilities_text(app.describe()), stdout);
-    GivenOptions own = parse_command_line(words, options, command);
-    for (const Option& option : options.all() | std::views::drop(own_count)) own.erase(option.name);
+    GivenOptions given = parse_command_line(words, all.options, command);
     if (world_.is_root()) {
-      require_own_file(common.trace, words);
-      require_own_file(common.layout, words);
+      require_own_file(all.common.trace, words);
+      require_own_file(all.common.layout, words);
     }
-    run_job(app, common, own);
+    run_job(app, all.common, own_of(std::move(given), all));
   }
 
-  void run_with_options(App& app, GivenOptions given) {
-    Options options;
-    CommonOptions common;
-    app.declare(options);
-    const std::size_t own_count = options.all().size();
-    common.declare(options, app.describe());
-    set_options(given, options, app.describe().name);
-    for (const Option& option : options.all() | std::views::drop(own_count))
-      given.erase(option.name);
-    run_job(app, common, given);
+  void run_with_options(App& app, const GivenOptions& given) {
+    CommandOptions all(app);
+    set_options(given, all.options, app.describe().name);
+    run_job(app, all.common, own_of(given, all));
   }
 
  private:

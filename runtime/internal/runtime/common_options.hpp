@@ -26,9 +26,21 @@ struct CommonOptions {
   bool quiet = false;
   bool help_or_version = false;
 
-  /// Adds those that suit the command and that it does not have itself. Returns how many, less
-  /// those that follow from what it says it can do, which come first.
+  /// Adds those that suit the command and that it does not have itself. The options for resuming
+  /// and balancing come first. Returns how many follow them.
   std::size_t declare(Options& options, const App::Description& command);
+};
+
+/// All that a command takes. The entries point into it, so it stays where it is.
+struct CommandOptions {
+  explicit CommandOptions(App& command);
+  CommandOptions(const CommandOptions&) = delete;
+  CommandOptions& operator=(const CommandOptions&) = delete;
+
+  Options options;
+  CommonOptions common;
+  std::size_t own_count = 0;     ///< The first entries, which the app has declared.
+  std::size_t common_count = 0;  ///< The last, which the help lists apart.
 };
 
 }  // namespace starling
