@@ -1,7 +1,11 @@
-add_executable(starling commands.cpp main.cpp manual.cpp manual_command.cpp program_files.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/simulated_main.cpp$")
+# The folders are too small to be worth a unit each.
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP cli)
+add_executable(starling ${sources})
 starling_source_options(starling)
 target_include_directories(starling PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(starling PRIVATE starling_apps starling_launch fmt::fmt)
+target_link_libraries(starling PRIVATE starling_apps starling_launch starling_io fmt::fmt)
 set_target_properties(starling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/starling)
@@ -22,5 +26,4 @@ starling_embed(starling ${boards} simulate/costs.toml)
 install(FILES ${boards} DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/starling/examples/boards)
 
 add_subdirectory(bench)
-add_subdirectory(npu)
 add_subdirectory(simulate)

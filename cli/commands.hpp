@@ -12,12 +12,13 @@ using Commands = std::vector<std::unique_ptr<App>>;
 /// The apps, which also run under SimGrid.
 Commands computing_commands();
 
-/// Each appends its commands to those of the `starling` program.
-void add_npu_commands(Commands& commands);
-void add_bench_commands(Commands& commands);
-void add_simulate_commands(Commands& commands);
+std::unique_ptr<App> make_npu_devices_command();
+std::unique_ptr<App> make_npu_map_command();
+std::unique_ptr<App> make_npu_gemm_command();
+std::unique_ptr<App> make_bench_command();
+std::unique_ptr<App> make_simulate_command();
 /// It describes `commands`, which must stay where they are.
-void add_manual_command(Commands& commands);
+std::unique_ptr<App> make_manual_command(const Commands& commands);
 
 App::Description describe_program();
 int run_commands(int argc, char** argv, const Commands& commands);

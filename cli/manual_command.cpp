@@ -37,8 +37,8 @@ class Manual final : public App {
 
 }  // namespace
 
-void add_manual_command(Commands& commands) {
-  commands.push_back(std::make_unique<Manual>(commands));
+std::unique_ptr<App> make_manual_command(const Commands& commands) {
+  return std::make_unique<Manual>(commands);
 }
 
 }  // namespace starling

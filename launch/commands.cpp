@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/prctl.h>
 
-#include "launch/doctor/doctor.hpp"
 #include "launch/doctor/health.hpp"
 #include "launch/doctor/link_probe.hpp"
 #include "launch/launch.hpp"

@@ -10,6 +10,7 @@ namespace starling::deploy {
 
 /// `commands` are the names of those that it can run.
 std::unique_ptr<App> make_launch_app(std::vector<std::string> commands);
+std::unique_ptr<App> make_doctor_app();
 
 /// The options that launch and doctor share.
 struct NetworkOptions {

@@ -12,7 +12,7 @@
 #include <starling/text.hpp>
 #include <starling/timeline.hpp>
 
-#include "backends/choice.hpp"
+#include "backends/backend.hpp"
 #include "cluster/events.hpp"
 #include "cluster/session.hpp"
 #include "cluster/trace.hpp"

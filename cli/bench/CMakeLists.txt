@@ -1,5 +1,4 @@
 # `starling bench` is a Python package, which the program finds relative to itself.
-target_sources(starling PRIVATE commands.cpp)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/python/bench SYMBOLIC)

@@ -79,8 +79,8 @@ class Bench final : public App {
 
 }  // namespace
 
-void add_bench_commands(Commands& commands) {
-  commands.push_back(std::make_unique<Bench>());
+std::unique_ptr<App> make_bench_command() {
+  return std::make_unique<Bench>();
 }
 
 }  // namespace starling

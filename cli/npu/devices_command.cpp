@@ -1,9 +1,8 @@
-#include "devices_command.hpp"
-
 #include <fmt/format.h>
 
 #include <starling/text.hpp>
 
+#include "commands.hpp"
 #include "npu/chip.hpp"
 
 namespace starling {
@@ -92,7 +91,7 @@ class DevicesCommand final : public App {
 
 }  // namespace
 
-std::unique_ptr<App> make_devices_command() {
+std::unique_ptr<App> make_npu_devices_command() {
   return std::make_unique<DevicesCommand>();
 }
 

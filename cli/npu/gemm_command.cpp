@@ -1,5 +1,3 @@
-#include "gemm_command.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include <starling/text.hpp>
 
 #include "cluster/trace.hpp"
+#include "commands.hpp"
 #include "gemm_trial.hpp"
 #include "runtime/npu_report.hpp"
 
@@ -165,7 +164,7 @@ class GemmCommand final : public App {
 
 }  // namespace
 
-std::unique_ptr<App> make_gemm_command() {
+std::unique_ptr<App> make_npu_gemm_command() {
   return std::make_unique<GemmCommand>();
 }
 

@@ -1,5 +1,3 @@
-#include "map_command.hpp"
-
 #include <fmt/core.h>
 
 #include <starling/input_file.hpp>
@@ -8,6 +6,7 @@
 #include <starling/timeline.hpp>
 
 #include "cluster/trace.hpp"
+#include "commands.hpp"
 #include "npu/graph_file.hpp"
 #include "runtime/npu_report.hpp"
 
@@ -223,7 +222,7 @@ class MapCommand final : public App {
 
 }  // namespace
 
-std::unique_ptr<App> make_map_command() {
+std::unique_ptr<App> make_npu_map_command() {
   return std::make_unique<MapCommand>();
 }
 

@@ -247,8 +247,8 @@ class Simulate final : public App {
 
 }  // namespace
 
-void add_simulate_commands(Commands& commands) {
-  commands.push_back(std::make_unique<Simulate>());
+std::unique_ptr<App> make_simulate_command() {
+  return std::make_unique<Simulate>();
 }
 
 }  // namespace starling

@@ -1,5 +1,3 @@
-#include "launch/doctor/doctor.hpp"
-
 #include <fmt/core.h>
 #include <unistd.h>
 

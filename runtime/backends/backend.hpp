@@ -28,6 +28,9 @@ struct Backend {
   std::unique_ptr<Policy> policy;
 };
 
+/// Starts what `--backend` names. The request's variant is taken from `name`.
+Backend start_backend(const std::string& name, BackendRequest request);
+
 Backend start_gles(const BackendRequest& request);
 /// `--backend auto`. Each rank decides for itself whether it has a GPU to try.
 Backend start_fastest(const BackendRequest& request);

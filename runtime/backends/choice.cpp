@@ -1,5 +1,3 @@
-#include "backends/choice.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 
 #include <starling/text.hpp>
 
+#include "backends/backend.hpp"
 #include "compute/devices.hpp"
 #include "runtime/common_options.hpp"
 
