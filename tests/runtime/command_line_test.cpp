@@ -38,7 +38,7 @@ class CommandLine : public testing::Test {
   std::string in;
   std::string out;
   int count = 3;
-  std::optional<double> ratio;
+  std::optional<float> ratio;
   std::string method = "peaks";
   Words hues;
   bool verify = false;
@@ -82,6 +82,8 @@ TEST_F(CommandLine, NamesTheOptionAndTheCauseOfEachMistake) {
       {{"a", "--count", "99999999999999999999"}, "is too large"},
       {{"a", "--ratio", "0,5"}, "--ratio: '0,5' is not a number; write it like 1234.5"},
       {{"a", "--ratio", "nan"}, "--ratio: 'nan' is not a number"},
+      {{"a", "--ratio", "1e39"}, "--ratio: must be at most 3.4028"},
+      {{"a", "--ratio", "-1e39"}, "--ratio: must be at least -3.4028"},
       {{"a", "--ratio", "2x"}, "--ratio: '2x' is not a number"},
       {{"a", "--method", "best"}, "--method: 'best' is not one of peaks, adaptive"}};
   for (const auto& [words, message] : mistakes) EXPECT_THAT(parse(words), HasSubstr(message));

@@ -97,6 +97,9 @@ class Options {
     } else if constexpr (std::floating_point<T>) {
       const double value = parse_real(text);
       require_within(value, option.lowest, option.highest);
+      if constexpr (std::same_as<T, float>) {
+        require_within(value, std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max());
+      }
       target = static_cast<T>(value);
     } else if constexpr (std::same_as<T, std::string>) {
       target = text;
