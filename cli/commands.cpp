@@ -6,11 +6,7 @@ namespace starling {
 
 Commands computing_commands() {
   Commands commands;
-  for (const auto make :
-       {make_stars_app, make_sky_app, make_filter_app, make_matmul_app, make_nbody_app,
-        make_train_app, make_predict_app, make_generate_app, make_chat_app, make_serve_app}) {
-    commands.push_back(make());
-  }
+  for (const auto make : app_makers) commands.push_back(make());
   return commands;
 }
 

@@ -1,3 +1,4 @@
+#include <starling/bytes.hpp>
 #include <starling/world.hpp>
 
 #include <fmt/core.h>
@@ -140,6 +141,15 @@ Partition World::shares_of(Index mine) const {
 void World::barrier() const {
   const PhaseScope phase(Phase::wait);
   shares_of(0);
+}
+
+void World::broadcast_texts(std::vector<std::string>& texts, int root) const {
+  ByteWriter writer;
+  for (const std::string& text : texts) writer.put_all(text);
+  Bytes packed = writer.take();
+  broadcast(packed, root);
+  texts.clear();
+  for (ByteReader reader(packed); !reader.done();) texts.push_back(reader.get_string());
 }
 
 void World::broadcast_bytes(std::span<std::byte> bytes, int root) const {

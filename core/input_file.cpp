@@ -17,10 +17,6 @@
 namespace starling {
 namespace {
 
-[[noreturn]] void refuse(const std::string& path, const std::string& cause) {
-  throw InputError(fmt::format("cannot read {}: {}", path, cause));
-}
-
 const char* objection_to(const struct stat& status) {
   if (S_ISDIR(status.st_mode)) return "it is a folder, not a file";
   if (!S_ISREG(status.st_mode)) return "it is a pipe or a device; save the data as a file first";
@@ -28,6 +24,10 @@ const char* objection_to(const struct stat& status) {
 }
 
 }  // namespace
+
+void refuse_to_read(const std::string& path, const std::string& cause) {
+  throw InputError(fmt::format("cannot read {}: {}", path, cause));
+}
 
 InputFile::InputFile(std::string path, Recorded recorded)
     : path_(std::move(path)), lent_(Loan::input(path_)) {
@@ -39,10 +39,10 @@ InputFile::InputFile(std::string path, Recorded recorded)
   descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   struct stat status {};
   if (descriptor_ < 0 || fstat(descriptor_, &status) != 0) {
-    refuse(path_, std::generic_category().message(errno));
+    refuse_to_read(path_, std::generic_category().message(errno));
   }
   try {
-    if (const char* objection = objection_to(status)) refuse(path_, objection);
+    if (const char* objection = objection_to(status)) refuse_to_read(path_, objection);
     stamp_ = FileStamp::of(descriptor_).value_or(FileStamp{});
     if (recorded == Recorded::yes) note_input(path_);
   } catch (...) {
@@ -80,14 +80,14 @@ void InputFile::read_at(Index offset, std::span<std::byte> bytes) const {
 
 void InputFile::read_unchecked(Index offset, std::span<std::byte> bytes) const {
   if (is_lent()) {
-    if (offset < 0 || std::ssize(bytes) > size() - offset) refuse(path_, "it is truncated");
+    if (offset < 0 || std::ssize(bytes) > size() - offset) refuse_to_read(path_, "it is truncated");
     return lent_->read_at(offset, bytes);
   }
   while (!bytes.empty()) {
     const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), offset);
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) refuse(path_, std::generic_category().message(errno));
-    if (count == 0) refuse(path_, "the file is truncated; copy or download it again");
+    if (count < 0) refuse_to_read(path_, std::generic_category().message(errno));
+    if (count == 0) refuse_to_read(path_, "the file is truncated; copy or download it again");
     bytes = bytes.subspan(count);
     offset += count;
   }

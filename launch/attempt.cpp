@@ -8,7 +8,7 @@
 
 #include "cluster/session.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 constexpr double never = std::numeric_limits<double>::infinity();
@@ -287,4 +287,4 @@ Outcome run_attempt(Crew& crew, const std::vector<Member>& members, const Progra
   return Attempt(crew, members, program).run(time_limit, watcher);
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -6,7 +6,7 @@
 #include "launch/crew.hpp"
 #include "launch/program.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// A node's part in a job.
 struct Member {
@@ -40,4 +40,4 @@ Outcome run_attempt(Crew& crew, const std::vector<Member>& members, const Progra
                     double time_limit = std::numeric_limits<double>::infinity(),
                     const Watcher& watcher = {});
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

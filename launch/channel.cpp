@@ -7,7 +7,7 @@
 
 #include <starling/timeline.hpp>
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 // Only equal builds go on to talk, but every build must know another's greeting.
@@ -123,4 +123,4 @@ double Stopwatch::read() {
   return total_ += std::min(now - std::exchange(last_, now), 1.0);
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -8,7 +8,7 @@
 
 #include "launch/process.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// What the supervisor, a node's warden and the processes under the warden say to each other.
 enum class Verb : std::uint8_t {
@@ -116,4 +116,4 @@ class Stopwatch {
   double total_ = 0;
 };
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

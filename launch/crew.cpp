@@ -8,7 +8,7 @@
 
 #include <starling/timeline.hpp>
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 constexpr double seconds_between_beats = 0.5;
@@ -245,4 +245,4 @@ void Crew::lose(Node& node, Finding why, bool hung_up) {
   if (hung_up || (node.is_head && was_connected)) dial(node);
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -6,7 +6,7 @@
 
 #include "launch/node.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// A message from a node, or from no node for `interrupted`.
 struct Event {
@@ -73,4 +73,4 @@ struct Interrupted {
   int signal = 0;
 };
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

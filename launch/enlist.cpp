@@ -5,7 +5,7 @@
 
 #include "launch/attempt.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 /// The user's variables that bear on a computation. mpirun passes on Open MPI's by itself.
@@ -91,4 +91,4 @@ std::vector<Member> enlist(Crew& crew, const std::vector<Node*>& nodes, const Pr
   return members;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

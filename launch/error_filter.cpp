@@ -5,7 +5,7 @@
 
 #include <climits>
 
-namespace starling::deploy {
+namespace starling::launch {
 
 ErrorFilter::ErrorFilter() {
   std::array<int, 2> ends{};
@@ -39,4 +39,4 @@ void ErrorFilter::pump() {
   }
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -4,7 +4,7 @@
 
 #include "launch/process.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// Passes what a launcher writes on to standard error, less a false alarm. Open MPI and its child
 /// both set the child's process group, and it warns whenever the child was first.
@@ -25,4 +25,4 @@ class ErrorFilter {
   std::string held_;
 };
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -12,7 +12,7 @@
 #include "cluster/mpi_library.hpp"
 #include "core/build.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 // Not the kernel's word, since a 64-bit kernel may run a 32-bit system.
@@ -104,4 +104,4 @@ std::string program_checksum(const std::string& bytes) {
   return checksum_text(checksum(std::as_bytes(std::span(bytes))));
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -3,7 +3,7 @@
 #include "launch/channel.hpp"
 #include "launch/network.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// What a warden says about its node when it starts.
 struct Identity {
@@ -41,4 +41,4 @@ Assignment get_assignment(ByteReader reader);
 std::string program_bytes(const std::string& path);
 std::string program_checksum(const std::string& bytes);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

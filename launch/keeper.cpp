@@ -16,7 +16,7 @@
 #include "launch/identity.hpp"
 #include "launch/roles.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 constexpr std::size_t stream_count = 3;
@@ -140,4 +140,4 @@ int play_relay(const Words& words) {
   return 0;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -12,7 +12,7 @@
 #include "launch/slurm.hpp"
 #include "launch/supervisor.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 constexpr auto playbook_hosts = "/etc/starling/hosts";
@@ -126,13 +126,16 @@ std::string NetworkOptions::host_file() const {
 }
 
 std::vector<HostEntry> NetworkOptions::read_hosts() const {
-  if (hosts.empty() && is_in_allocation()) return allocated_hosts();
+  if (hosts.empty() && is_in_allocation()) {
+    if (!group.empty()) throw InputError("--group: Slurm's nodes have no groups; add --hosts");
+    return allocated_hosts();
+  }
   std::error_code absent;
   if (hosts.empty() && !std::filesystem::exists(playbook_hosts, absent)) {
     throw InputError("--hosts is missing; name an MPI host file or an Ansible inventory");
   }
   const std::string path = host_file();
-  std::vector<HostEntry> entries = deploy::read_hosts(path);
+  std::vector<HostEntry> entries = launch::read_hosts(path);
   if (group.empty()) return entries;
   std::set<std::string> groups;
   for (const HostEntry& host : entries) groups.insert(host.groups.begin(), host.groups.end());
@@ -158,4 +161,4 @@ void require_no_launcher(const std::string& command) {
   if (under_launcher()) throw InputError(command + " starts MPI itself; run it without mpirun");
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

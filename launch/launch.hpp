@@ -6,7 +6,7 @@
 
 #include "launch/hosts.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// `commands` are the names of those that it can run.
 std::unique_ptr<App> make_launch_app(std::vector<std::string> commands);
@@ -33,4 +33,4 @@ void clear_progress_bar();
 /// Refuses to run as one rank of several.
 void require_no_launcher(const std::string& command);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

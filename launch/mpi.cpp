@@ -11,7 +11,7 @@
 
 #include "cluster/mpi_library.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 namespace fs = std::filesystem;
@@ -155,4 +155,4 @@ Spawn launcher_command(const Mpi& mpi, const Seating& seating) {
   return command;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -5,7 +5,7 @@
 #include "launch/network.hpp"
 #include "launch/process.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// A node of a job, as the launcher sees it. The first is the head.
 struct Seat {
@@ -46,4 +46,4 @@ Mpi mpi_of(const std::string& program);
 /// The launcher's command, which starts a keeper for each rank.
 Spawn launcher_command(const Mpi& mpi, const Seating& seating);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -15,7 +15,7 @@
 
 #include <starling/text.hpp>
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 std::uint32_t number_of(const sockaddr* address) {
@@ -135,4 +135,4 @@ Route choose_route(const Attachment& head, const Attachment& node, const std::st
   return route_between(head.interfaces, node.interfaces);
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// A network interface with an IPv4 address and a live link.
 struct Interface {
@@ -50,4 +50,4 @@ struct Route {
 /// head, else the one that SSH took, else any shared subnet.
 Route choose_route(const Attachment& head, const Attachment& node, const std::string& wanted);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -8,7 +8,7 @@
 
 #include "launch/slurm.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 // Starling is looked for where the head has it, then in the PATH. Every release can tell its
@@ -170,4 +170,4 @@ std::string Node::version() const {
   return text.find_first_of("0123456789") == 0 ? text.substr(0, text.find(' ')) : "";
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -3,7 +3,7 @@
 #include "launch/hosts.hpp"
 #include "launch/identity.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// Something that is wrong with a node.
 struct Finding {
@@ -67,4 +67,4 @@ class Node {
   std::optional<Finding> first_refusal_;
 };
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -13,7 +13,7 @@
 #include "runtime/console.hpp"
 #include "runtime/progress_line.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 constexpr double seconds_remembered = 2;
@@ -116,4 +116,4 @@ void draw_overview(const Overview& overview, const std::list<Node>& nodes) {
   std::fputs(fmt::format("{}\033[J\033[{}A\r", text, lines.size()).c_str(), stderr);
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

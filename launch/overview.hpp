@@ -6,7 +6,7 @@
 #include "launch/attempt.hpp"
 #include "runtime/supervision.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// How one run of a job is going, as far as its nodes have told. Times are in seconds since it
 /// began.
@@ -45,4 +45,4 @@ class Overview {
 /// what the job prints meanwhile is not drawn over. `clear_progress_bar` takes them away.
 void draw_overview(const Overview& overview, const std::list<Node>& nodes);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -17,7 +17,7 @@
 
 #include "cluster/launcher.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 namespace fs = std::filesystem;
@@ -210,4 +210,4 @@ std::string shell_quoted(const std::string& text) {
   return quoted + "'";
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace starling::deploy {
+namespace starling::launch {
 
 using Words = std::vector<std::string>;
 using Environment = std::map<std::string, std::string>;
@@ -108,4 +108,4 @@ std::string first_line(const std::filesystem::path& path);
 /// One word for a POSIX shell, whatever is in it.
 std::string shell_quoted(const std::string& text);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -13,7 +13,7 @@
 #include "launch/identity.hpp"
 #include "runtime/supervision.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 namespace fs = std::filesystem;
@@ -164,4 +164,4 @@ void JobFolder::discard() {
   fs::remove_all(path_, ignored);
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

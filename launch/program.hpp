@@ -4,7 +4,7 @@
 
 #include "launch/mpi.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// What the user asked to run.
 struct Program {
@@ -49,4 +49,4 @@ class JobFolder {
   Descriptor lock_;
 };
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -2,7 +2,7 @@
 
 #include "launch/process.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// The descriptors on which the head's warden gets the job's standard output and input.
 constexpr int job_output = 3;
@@ -29,4 +29,4 @@ Descriptor open_news_socket(const std::string& path);
 /// Sends the job's own standard streams to a keeper, or none if `streams` is empty.
 void send_streams(int socket, const std::vector<int>& streams);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

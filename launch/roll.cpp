@@ -5,7 +5,7 @@
 #include "launch/supervisor.hpp"
 #include "runtime/json_text.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 std::string list_nodes(const NetworkOptions& options, bool as_json) {
   Crew crew(options.read_hosts(), options.patience, -1);
@@ -31,4 +31,4 @@ std::string list_nodes(const NetworkOptions& options, bool as_json) {
   return as_json ? json_line("launch", crew.now(), report) : text;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -8,7 +8,7 @@
 
 #include <starling/error.hpp>
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 /// Slurm writes 4, 4, 4 and 2 as "4(x3),2".
@@ -68,4 +68,4 @@ Environment without_slurm() {
   return variables;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

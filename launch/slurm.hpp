@@ -3,7 +3,7 @@
 #include "launch/hosts.hpp"
 #include "launch/process.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// Whether this process runs in a Slurm allocation.
 bool is_in_allocation();
@@ -18,4 +18,4 @@ Words srun_command(const HostEntry& host);
 /// ranks by itself.
 Environment without_slurm();
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -12,7 +12,7 @@
 
 #include "launch/overview.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 constexpr int failures_to_dismiss = 2;
@@ -251,4 +251,4 @@ int supervise(const std::vector<HostEntry>& hosts, const Program& program,
   return status;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

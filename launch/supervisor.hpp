@@ -5,7 +5,7 @@
 #include "launch/attempt.hpp"
 #include "launch/launch.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 struct LaunchSettings {
   std::optional<int> ranks;
@@ -27,4 +27,4 @@ int supervise(const std::vector<HostEntry>& hosts, const Program& program,
 /// The nodes that would take a job, as a host file or as JSON.
 std::string list_nodes(const NetworkOptions& options, bool as_json);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -21,7 +21,7 @@
 #include "launch/slurm.hpp"
 #include "runtime/supervision.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 namespace fs = std::filesystem;
@@ -329,4 +329,4 @@ int play_warden(double patience, bool is_head) {
   return 0;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -51,8 +51,7 @@ Index bytes_in(std::span<const Piece> pieces) {
 
 std::vector<std::string> paths_of(const World& world, const GgufFile* file) {
   std::vector<std::string> paths = world.is_root() ? file->paths() : std::vector<std::string>();
-  paths.resize(narrow<std::size_t>(world.max(std::ssize(paths))));
-  for (std::string& path : paths) world.broadcast(path);
+  world.broadcast(paths);
   return paths;
 }
 

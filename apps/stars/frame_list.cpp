@@ -46,7 +46,7 @@ class Lister {
          entry.increment(error)) {
       if (!entry->path().filename().string().starts_with('.')) entries.push_back(entry->path());
     }
-    if (error) throw InputError(fmt::format("cannot read {}: {}", name, error.message()));
+    if (error) refuse_to_read(name, error.message());
     std::ranges::sort(entries);
     for (const std::string& path : entries) {
       std::error_code absent;
@@ -119,14 +119,8 @@ FrameList list_frames(Job& job, const Request& request, const std::vector<std::s
 
 FrameList FrameList::of(Job& job, const Request& request, const std::vector<std::string>& names) {
   FrameList list = job.world.is_root() ? list_frames(job, request, names) : FrameList{};
-  ByteWriter writer;
-  for (const std::string& path : list.paths) writer.put_all(path);
-  Bytes paths = writer.take();
-  job.world.broadcast(paths);
+  job.world.broadcast(list.paths);
   job.world.broadcast(list.sizes);
-  for (ByteReader reader(paths); list.paths.size() < list.sizes.size();) {
-    list.paths.push_back(reader.get_string());
-  }
   return list;
 }
 

@@ -72,7 +72,7 @@ bool IdxFile::holds_bytes() const {
 }
 
 void IdxFile::refuse(const std::string& cause) const {
-  throw InputError(fmt::format("cannot read {}: {}", path_, cause));
+  refuse_to_read(path_, cause);
 }
 
 std::size_t IdxFile::read(std::span<std::uint8_t> bytes) {

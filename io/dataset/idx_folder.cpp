@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include <starling/input_file.hpp>
 #include <starling/output_file.hpp>
 #include <starling/text.hpp>
 
@@ -48,7 +49,7 @@ std::optional<IdxFile> find_file(const std::string& folder, bool test, const cha
     if (!is_idx_name(words, test, contents)) continue;
     if (!found.contains(words) || extension_of(name) != ".gz") found[words] = entry.path();
   }
-  if (error) throw InputError(fmt::format("cannot read {}: {}", folder, error.message()));
+  if (error) refuse_to_read(folder, error.message());
   if (found.size() > 1) {
     throw InputError(fmt::format("{} holds both {} and {}; keep one data set in a folder", folder,
                                  found.begin()->second.filename().string(),

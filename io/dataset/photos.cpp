@@ -139,7 +139,7 @@ std::vector<std::string> list_photos(const std::string& folder) {
       paths.push_back(entry->path());
     }
   }
-  if (error) throw InputError(fmt::format("cannot read {}: {}", folder, error.message()));
+  if (error) refuse_to_read(folder, error.message());
   std::ranges::sort(paths);
   return paths;
 }

@@ -40,10 +40,6 @@ std::string last_system_error() {
 
 }  // namespace
 
-void refuse_image(const std::string& path, const std::string& cause) {
-  throw InputError(fmt::format("cannot read {}: {}", path, cause));
-}
-
 std::span<const std::byte> ByteSource::fetch(Extent extent, Buffer& buffer) const {
   const std::span<std::byte> bytes = buffer.sized(extent.size);
   read_at(extent.offset, bytes);

@@ -9,9 +9,6 @@
 
 namespace starling {
 
-/// Throws the InputError for an image that cannot be read.
-[[noreturn]] void refuse_image(const std::string& path, const std::string& cause);
-
 /// A run of bytes in a file.
 struct Extent {
   Index offset = 0;
@@ -57,7 +54,7 @@ class ByteSource {
   std::string text_at(Index offset, Index count) const;
   /// Refuses the image if the extent reaches past the end.
   void require(Extent extent) const;
-  [[noreturn]] void refuse(const std::string& cause) const { refuse_image(path_, cause); }
+  [[noreturn]] void refuse(const std::string& cause) const { refuse_to_read(path_, cause); }
   [[noreturn]] void refuse_as_damaged(const std::string& detail) const;
 
  protected:

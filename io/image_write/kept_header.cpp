@@ -1,3 +1,4 @@
+#include <starling/input_file.hpp>
 #include <starling/io/kept_header.hpp>
 
 #include <fmt/core.h>
@@ -115,7 +116,7 @@ KeptHeader KeptHeader::of(const Source& source, const std::string& output, const
                        source.info.channels != result.channels, likeness),
             tables_of(file, header)};
   } catch (const InputError& cause) {
-    throw InputError(fmt::format("cannot read {}: {}", source.path, cause.what()));
+    refuse_to_read(source.path, cause.what());
   }
   file.require_unchanged();
   return kept;

@@ -10,7 +10,7 @@
 #include "runtime/console.hpp"
 #include "runtime/json_text.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 std::string status_of(const Chart& chart) {
@@ -124,4 +124,4 @@ std::string charts_as_json(const std::vector<Chart>& charts, double seconds) {
   return json_line("doctor", seconds, report);
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -4,7 +4,7 @@
 
 #include <starling/memory.hpp>
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 using Verdict = std::optional<Finding>;
@@ -157,4 +157,4 @@ std::vector<Finding> diagnose(const Chart& node, const Chart& head) {
   return findings;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -4,7 +4,7 @@
 #include "launch/doctor/link_probe.hpp"
 #include "launch/node.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// All that is known about one node.
 struct Chart {
@@ -25,4 +25,4 @@ std::vector<Finding> diagnose(const Chart& node, const Chart& head);
 std::string charts_as_text(const std::vector<Chart>& charts);
 std::string charts_as_json(const std::vector<Chart>& charts, double seconds);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

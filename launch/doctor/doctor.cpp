@@ -11,7 +11,7 @@
 #include "launch/launch.hpp"
 #include "launch/slurm.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 constexpr double seconds_to_examine = 40;
@@ -148,4 +148,4 @@ std::unique_ptr<App> make_doctor_app() {
   return std::make_unique<Doctor>();
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

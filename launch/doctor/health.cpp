@@ -10,7 +10,7 @@
 #include "gles/gles_device.hpp"
 #include "launch/channel.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 namespace fs = std::filesystem;
@@ -168,4 +168,4 @@ std::optional<Health> parse_health(const std::string& bytes) {
   return health;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -7,7 +7,7 @@
 
 #include <starling/view.hpp>
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// What a node can tell about itself. A reading that its hardware does not offer is absent.
 struct Health {
@@ -41,4 +41,4 @@ std::optional<double> read_celsius(const std::filesystem::path& sys);
 int play_examiner();
 std::optional<Health> parse_health(const std::string& bytes);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -8,7 +8,7 @@
 
 #include "cluster/session.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 constexpr Index largest_message = Index{1} << 22;
@@ -60,4 +60,4 @@ int play_link_probe() {
       [](const std::string& message) { fmt::print(stderr, "starling: error: {}\n", message); });
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// What MPI achieves between the head and one node.
 struct LinkSpeed {
@@ -12,4 +12,4 @@ struct LinkSpeed {
 /// only shows that MPI starts.
 int play_link_probe();
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -6,7 +6,7 @@
 
 #include "launch/hosts/inventory.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 struct Section {
@@ -99,4 +99,4 @@ Inventory read_ini_inventory(const std::string& path, const std::vector<Line>& l
   return inventory;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -7,7 +7,7 @@
 
 #include <starling/text.hpp>
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 namespace fs = std::filesystem;
@@ -142,4 +142,4 @@ std::vector<HostEntry> hosts_of(Inventory inventory, const std::string& path) {
   return hosts;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -6,7 +6,7 @@
 #include "launch/hosts.hpp"
 #include "launch/hosts/syntax.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 
 using Variables = std::map<std::string, std::string>;
 
@@ -42,4 +42,4 @@ void read_yaml_variables(const std::string& path, Variables& variables);
 /// The hosts, with Ansible's precedence: a host's variables, its groups', then their parents'.
 std::vector<HostEntry> hosts_of(Inventory inventory, const std::string& path);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

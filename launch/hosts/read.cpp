@@ -12,7 +12,7 @@
 #include "launch/hosts/inventory.hpp"
 #include "launch/hosts/syntax.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 bool is_yaml(const std::vector<Line>& lines) {
@@ -130,4 +130,4 @@ std::vector<HostEntry> read_hosts(const std::string& path) {
   return hosts;
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -6,10 +6,11 @@
 #include <fstream>
 #include <sstream>
 
+#include <starling/input_file.hpp>
 #include <starling/options.hpp>
 #include <starling/text.hpp>
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 constexpr std::size_t largest_file = 1 << 20;
@@ -63,8 +64,7 @@ std::string text_of(const std::string& path) {
   }
   std::ifstream file(path, std::ios::binary);
   if (!file) {
-    throw InputError(
-        fmt::format("cannot read {}: {}", path, std::generic_category().message(errno)));
+    refuse_to_read(path, std::generic_category().message(errno));
   }
   std::string text;
   for (char letter = 0; text.size() <= largest_file && file.get(letter);) {
@@ -168,4 +168,4 @@ void check_host_count(std::size_t count) {
   if (count > most_hosts) throw InputError(fmt::format("there are over {} hosts", most_hosts));
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

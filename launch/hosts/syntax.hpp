@@ -6,7 +6,7 @@
 
 #include <starling/error.hpp>
 
-namespace starling::deploy {
+namespace starling::launch {
 
 constexpr std::size_t most_hosts = 4096;
 constexpr int most_slots = 1024;
@@ -48,4 +48,4 @@ void reading(const std::string& place, Read read) {
   }
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

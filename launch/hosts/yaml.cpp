@@ -7,7 +7,7 @@
 
 #include "launch/hosts/inventory.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 /// Walks a document. Aliases can make a short one endless, so it counts its steps.
@@ -115,4 +115,4 @@ void read_yaml_variables(const std::string& path, Variables& variables) {
   walk.variables(walk.parse(text), variables, 0);
 }
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

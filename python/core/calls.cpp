@@ -5,8 +5,6 @@
 #include <csignal>
 #include <future>
 
-#include <starling/bytes.hpp>
-
 #include "apps/apps.hpp"
 #include "binding.hpp"
 #include "cluster/guest.hpp"
@@ -72,8 +70,7 @@ class ScriptedApp final : public App {
 };
 
 std::unique_ptr<App> built_in_app(const std::string& name) {
-  for (const auto make : {make_stars_app, make_sky_app, make_filter_app, make_matmul_app,
-                          make_nbody_app, make_train_app, make_predict_app, make_generate_app}) {
+  for (const auto make : app_makers) {
     if (auto app = make(); app->describe().name == name) return app;
   }
   throw Error(name + " is not a command");
@@ -81,12 +78,9 @@ std::unique_ptr<App> built_in_app(const std::string& name) {
 
 py::list options_of(App& app) {
   constexpr std::array kinds{"value", "repeated", "flag", "argument", "argument", "argument"};
-  Options options;
-  CommonOptions common;
-  app.declare(options);
-  common.declare(options, app.describe());
+  const CommandOptions declared(app);
   py::list described;
-  for (const Option& option : options.all()) {
+  for (const Option& option : declared.options.all()) {
     described.append(py::make_tuple(option.name, kinds.at(static_cast<std::size_t>(option.kind)),
                                     option.value_name, option.choices, explanation_of(option)));
   }
@@ -131,20 +125,13 @@ struct Call {
 
   GivenOptions shared_options(const World& world) const {
     if (!refusal.empty()) throw InputError(refusal);
-    ByteWriter writer;
+    std::vector<std::string> pairs;
     for (const auto& [name, values] : options) {
-      for (const std::string& value : values) {
-        writer.put_all(name);
-        writer.put_all(value);
-      }
+      for (const std::string& value : values) pairs.insert(pairs.end(), {name, value});
     }
-    Bytes bytes = writer.take();
-    world.broadcast(bytes);
+    world.broadcast(pairs);
     GivenOptions shared;
-    for (ByteReader reader(bytes); !reader.done();) {
-      std::vector<std::string>& values = shared[reader.get_string()];
-      values.push_back(reader.get_string());
-    }
+    for (std::size_t at = 0; at < pairs.size(); at += 2) shared[pairs[at]].push_back(pairs[at + 1]);
     return shared;
   }
 };

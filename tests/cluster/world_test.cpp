@@ -159,6 +159,10 @@ TEST(World, BroadcastGivesEveryRankTheRootsValueAndLength) {
     ranks.broadcast(values, root);
     ranks.broadcast(text, root);
     ranks.broadcast(plain, root);
+    std::vector<std::string> texts(ranks.rank() == root ? 1 : 5);
+    texts.push_back(text);
+    ranks.broadcast(texts, root);
+    EXPECT_EQ(texts, (std::vector<std::string>{"", text}));
     EXPECT_EQ(values, expected);
     EXPECT_EQ(text, "from " + std::to_string(root));
     EXPECT_EQ(plain, (Range{root, 7}));

@@ -131,6 +131,11 @@ def test_bad_usage_is_refused(starling, words, cause):
     assert cause in starling.error(*words)
 
 
+def test_a_group_of_slurms_nodes_is_refused(starling):
+    slurm = ["env", "SLURM_JOB_NODELIST=localhost"]
+    assert "no groups" in starling.error("launch", "--group", "a", "--", "stars", prefix=slurm)
+
+
 def test_a_programs_own_status_passes_through_while_other_ranks_wait(starling):
     result = shell(starling, f"[ {RANK} = 0 ] && exec sleep 600; echo ran >>log; exit 7")
     assert (result.returncode, result.stderr) == (7, "")

@@ -133,7 +133,7 @@ const std::map<std::string, void (*)(Path)> parsers{
     {"kernel", [](Path path) { read_kernel(path, {}); }},
     {"numbers", numbers},
     {"checkpoint", checkpoint},
-    {"hosts", [](Path path) { deploy::read_hosts(path); }},
+    {"hosts", [](Path path) { launch::read_hosts(path); }},
     {"gpu-kernel", gpu_kernel},
     {"npu-device", [](Path path) { npu::load_chip(path); }},
     {"npu-graph", npu_graph},

@@ -7,7 +7,7 @@
 #include "launch/overview.hpp"
 #include "property.hpp"
 
-namespace starling::deploy {
+namespace starling::launch {
 namespace {
 
 using testing::ElementsAre;
@@ -256,4 +256,4 @@ TEST(Overview, ShowsEachNodesSharePhaseTemperatureAndFaults) {
 }
 
 }  // namespace
-}  // namespace starling::deploy
+}  // namespace starling::launch

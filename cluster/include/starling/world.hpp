@@ -5,6 +5,7 @@
 #include <functional>
 #include <ranges>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -92,7 +93,7 @@ class World {
   void barrier() const;
 
   /// Gives every rank the root's value. A vector or string takes the root's length too, while a
-  /// span must have it already.
+  /// span must have it already. A vector of strings may be sent too.
   template <class T>
   void broadcast(T&& value, int root = 0) const {
     if constexpr (PlainRange<T>) {
@@ -102,6 +103,8 @@ class World {
         value.resize(narrow<std::size_t>(count));
       }
       broadcast_bytes(writable(value), root);
+    } else if constexpr (std::is_same_v<T, std::vector<std::string>&>) {
+      broadcast_texts(value, root);
     } else {
       static_assert(Plain<std::remove_reference_t<T>>);
       broadcast_bytes(std::as_writable_bytes(std::span(&value, 1)), root);
@@ -239,6 +242,7 @@ class World {
   Index receive_count(int from) const;
   Partition shares_of(Index mine) const;
   void broadcast_bytes(std::span<std::byte> bytes, int root) const;
+  void broadcast_texts(std::vector<std::string>& texts, int root) const;
   void scatter_bytes(std::span<const std::byte> all, const Partition& shares,
                      std::span<std::byte> mine, int root) const;
   void gather_bytes(std::span<const std::byte> mine, const Partition& shares,

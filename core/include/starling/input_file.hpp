@@ -11,6 +11,9 @@ namespace starling {
 
 struct LentInput;
 
+/// Throws the InputError "cannot read PATH: CAUSE".
+[[noreturn]] void refuse_to_read(const std::string& path, const std::string& cause);
+
 /// A file of any size, open for reading. Several threads may read from it at once. From Python, it
 /// may be an array that stands in for a file.
 class InputFile {

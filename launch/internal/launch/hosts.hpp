@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace starling::deploy {
+namespace starling::launch {
 
 /// A node as a host file or an inventory describes it. What is empty or zero is left to ssh.
 struct HostEntry {
@@ -22,4 +22,4 @@ struct HostEntry {
 /// host, each is listed once, and they keep the file's order. Throws an InputError.
 std::vector<HostEntry> read_hosts(const std::string& path);
 
-}  // namespace starling::deploy
+}  // namespace starling::launch

@@ -85,6 +85,7 @@ class Archive {
     static_assert(KeptNumber<T>,
                   "a checkpoint holds numbers: keep each member of a struct by itself");
     if (std::is_same_v<T, bool>) return "bool";
+    if (std::is_same_v<T, char>) return "char";  // which is signed on x86, and not on ARM
     const char* kind = std::is_floating_point_v<T> ? "float"
                        : std::is_unsigned_v<T>     ? "uint"
                                                    : "int";
