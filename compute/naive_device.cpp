@@ -1,5 +1,9 @@
 #include "compute/devices.hpp"
-#include "kernels.hpp"
+#include "filter/naive.hpp"
+#include "gravity/naive.hpp"
+#include "matrix/naive.hpp"
+#include "network/naive.hpp"
+#include "stars/naive.hpp"
 
 namespace starling {
 namespace {
@@ -9,8 +13,12 @@ class NaiveDevice final : public Device {
   std::string name() const override { return "naive"; }
   bool supports(const Operation& /*operation*/) const override { return true; }
   void run(const Operation& operation) override {
-    std::visit([](const auto& typed) { typed.check(), naive::run(typed); }, operation);
+    std::visit([](const auto& typed) { typed.check(), compute(typed); }, operation);
   }
+
+ private:
+  static void compute(const HostKernel& operation) { operation.kernel(); }
+  static void compute(const auto& operation) { naive::run(operation); }
 };
 
 }  // namespace

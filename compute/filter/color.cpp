@@ -2,7 +2,7 @@
 #include <bit>
 #include <numeric>
 
-#include "filter/kernels.hpp"
+#include "kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "filter/color.cpp"

@@ -9,7 +9,7 @@
 
 #include "filter/convolution_pass.hpp"
 #include "filter/fourier_plan.hpp"
-#include "filter/kernels.hpp"
+#include "kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "filter/convolution.cpp"

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "filter/fourier_plan.hpp"
-#include "filter/kernels.hpp"
+#include "kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "filter/fourier_convolution.cpp"

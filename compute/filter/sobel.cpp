@@ -1,7 +1,7 @@
 #include <array>
 #include <limits>
 
-#include "filter/kernels.hpp"
+#include "kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "filter/sobel.cpp"

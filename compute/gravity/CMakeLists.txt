@@ -1,1 +1,1 @@
-target_sources(starling_compute PRIVATE direct_sum.cpp naive.cpp)
+target_sources(starling_compute PRIVATE direct_sum.cpp)

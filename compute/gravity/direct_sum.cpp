@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/crowding.hpp"
-#include "gravity/kernels.hpp"
+#include "kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "gravity/direct_sum.cpp"

@@ -1,4 +1,4 @@
-target_sources(starling_compute PRIVATE driver.cpp microkernel.cpp naive.cpp)
+target_sources(starling_compute PRIVATE driver.cpp microkernel.cpp)
 
 # GCC's first scheduling pass hoists all of a step's loads, for which ARMv7 lacks the registers.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")

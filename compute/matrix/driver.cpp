@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "core/crowding.hpp"
-#include "matrix/kernels.hpp"
+#include "kernels.hpp"
 #include "matrix/microkernel.hpp"
 
 namespace starling::cpu {

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "core/crowding.hpp"
+#include "kernels.hpp"
 #include "matrix/driver.hpp"
-#include "network/kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "network/dense.cpp"

@@ -1,8 +1,8 @@
 #include <array>
 
 #include "core/crowding.hpp"
+#include "kernels.hpp"
 #include "matrix/microkernel.hpp"
-#include "network/kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "network/gather_batch.cpp"

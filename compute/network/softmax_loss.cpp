@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "core/crowding.hpp"
-#include "network/kernels.hpp"
+#include "kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "network/softmax_loss.cpp"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "stars/kernels.hpp"
+#include "kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "stars/matched_filter.cpp"

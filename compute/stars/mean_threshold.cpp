@@ -1,6 +1,6 @@
 #include <array>
 
-#include "stars/kernels.hpp"
+#include "kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "stars/mean_threshold.cpp"

@@ -3,7 +3,7 @@ add_library(conformance OBJECT conformance.cpp filter_test.cpp graph_test.cpp gr
                                network_test.cpp stars_test.cpp)
 starling_test_options(conformance)
 target_include_directories(conformance PRIVATE ${PROJECT_SOURCE_DIR}/compute)
-target_link_libraries(conformance PUBLIC starling_compute)
+target_link_libraries(conformance PUBLIC starling_twins)
 
 starling_test_program(compute_test devices_test.cpp gradient_test.cpp sharing_test.cpp
                       transformer_test.cpp)

@@ -24,7 +24,8 @@ class FallibleDevice : public Device {};
 /// Highway kernels on the rank's OpenMP threads. It supports every operation.
 std::unique_ptr<Device> make_cpu_device();
 
-/// The naive twins: plain loops, which the conformance suite holds every other device to.
+/// The naive twins: plain loops, which the conformance suite holds every other device to. They are
+/// in the library `starling_twins`.
 std::unique_ptr<Device> make_naive_device();
 
 /// The instruction set that the CPU's kernels run on, such as "AVX2" or "NEON".

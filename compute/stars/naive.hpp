@@ -1,10 +1,12 @@
+#pragma once
+
 #include <cmath>
 
-#include "stars/kernels.hpp"
+#include <starling/operations/stars.hpp>
 
 namespace starling::naive {
 
-void run(const MeanThreshold& operation) {
+inline void run(const MeanThreshold& operation) {
   const auto& [image, mask, block, offset] = operation;
   for (Index y = 0; y < mask.rows(); ++y) {
     for (Index x = 0; x < mask.columns(); ++x) {
@@ -18,7 +20,7 @@ void run(const MeanThreshold& operation) {
   }
 }
 
-void run(const MatchedFilter& operation) {
+inline void run(const MatchedFilter& operation) {
   const auto& [image, filtered, taps] = operation;
   const Index radius = std::ssize(taps) - 1;
   const auto tap = [&](Index offset) -> double {

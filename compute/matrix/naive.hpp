@@ -1,12 +1,13 @@
+#pragma once
+
 #include <cmath>
 
-#include "matrix/kernels.hpp"
+#include <starling/operations/matrix.hpp>
 
 namespace starling::naive {
-namespace {
 
 template <class T>
-void multiply(const MatrixProduct<T>& product) {
+void run(const MatrixProduct<T>& product) {
   for (Index i = 0; i < product.c.rows(); ++i) {
     for (Index j = 0; j < product.c.columns(); ++j) {
       T sum = product.accumulate ? product.c(i, j) : 0;
@@ -17,16 +18,6 @@ void multiply(const MatrixProduct<T>& product) {
       product.c(i, j) = sum;
     }
   }
-}
-
-}  // namespace
-
-void run(const MatrixProduct<float>& operation) {
-  multiply(operation);
-}
-
-void run(const MatrixProduct<double>& operation) {
-  multiply(operation);
 }
 
 }  // namespace starling::naive

@@ -1,10 +1,11 @@
+#pragma once
+
 #include <cmath>
 #include <limits>
 
-#include "filter/kernels.hpp"
+#include <starling/operations/filter.hpp>
 
 namespace starling::naive {
-namespace {
 
 template <class Sample>
 Sample to_sample(double value) {
@@ -44,7 +45,7 @@ Sample thresholded(Sample x, const typename ColorThreshold<Sample>::Rule& rule) 
   return x;
 }
 
-int hue_of(int r, int g, int b) {
+inline int hue_of(int r, int g, int b) {
   const int most = std::max({r, g, b});
   const int chroma = most - std::min({r, g, b});
   if (chroma == 0) return 0;
@@ -53,12 +54,10 @@ int hue_of(int r, int g, int b) {
   return ((origin + 85 * lean / chroma + 1) >> 1) & 255;
 }
 
-bool holds(HueRange range, int hue) {
+inline bool holds(HueRange range, int hue) {
   return range.low <= range.high ? range.low <= hue && hue <= range.high
                                  : range.low <= hue || hue <= range.high;
 }
-
-}  // namespace
 
 template <class Sample>
 void run(const Convolution<Sample>& operation) {
@@ -102,7 +101,7 @@ void run(const ColorThreshold<Sample>& operation) {
   }
 }
 
-void run(const ColorDetect& operation) {
+inline void run(const ColorDetect& operation) {
   const auto& [image, result, channels, hues] = operation;
   copy(image, result);
   for (Index y = 0; y < image.rows(); ++y) {
@@ -112,15 +111,5 @@ void run(const ColorDetect& operation) {
     }
   }
 }
-
-template void run(const Convolution<std::uint8_t>&);
-template void run(const Convolution<std::uint16_t>&);
-template void run(const Convolution<float>&);
-template void run(const Sobel<std::uint8_t>&);
-template void run(const Sobel<std::uint16_t>&);
-template void run(const Sobel<float>&);
-template void run(const ColorThreshold<std::uint8_t>&);
-template void run(const ColorThreshold<std::uint16_t>&);
-template void run(const ColorThreshold<float>&);
 
 }  // namespace starling::naive

@@ -1,16 +1,17 @@
+#pragma once
+
 #include <array>
 #include <cmath>
 
-#include "network/kernels.hpp"
+#include <starling/operations/network.hpp>
 
 namespace starling::naive {
-namespace {
 
-float flushed(double value) {
+inline float flushed(double value) {
   return std::abs(value) < StepRule::negligible ? 0 : static_cast<float>(value);
 }
 
-void step(const StepRule& rule, double gradient, float& value, float& first, float& second) {
+inline void step(const StepRule& rule, double gradient, float& value, float& first, float& second) {
   double direction = 0;
   if (rule.kind == StepRule::Kind::sgd) {
     first = flushed(double{rule.momentum} * first + gradient);
@@ -24,7 +25,7 @@ void step(const StepRule& rule, double gradient, float& value, float& first, flo
 }
 
 template <class T>
-void gather(const GatherBatch<T>& operation) {
+void run(const GatherBatch<T>& operation) {
   const auto& [samples, picks, offsets, factors, inputs] = operation;
   for (std::size_t feature = 0; feature < offsets.size(); ++feature) {
     for (std::size_t sample = 0; sample < picks.size(); ++sample) {
@@ -34,17 +35,7 @@ void gather(const GatherBatch<T>& operation) {
   }
 }
 
-}  // namespace
-
-void run(const GatherBatch<std::uint8_t>& operation) {
-  gather(operation);
-}
-
-void run(const GatherBatch<float>& operation) {
-  gather(operation);
-}
-
-void run(const Dense& operation) {
+inline void run(const Dense& operation) {
   const auto& [weights, biases, inputs, outputs, rectify, stamp] = operation;
   for (Index neuron = 0; neuron < outputs.rows(); ++neuron) {
     for (Index sample = 0; sample < outputs.columns(); ++sample) {
@@ -57,7 +48,7 @@ void run(const Dense& operation) {
   }
 }
 
-void run(const DenseBackward& operation) {
+inline void run(const DenseBackward& operation) {
   const auto& [weights, errors, inputs, input_errors] = operation;
   for (Index input = 0; input < inputs.rows(); ++input) {
     for (Index sample = 0; sample < inputs.columns(); ++sample) {
@@ -70,7 +61,7 @@ void run(const DenseBackward& operation) {
   }
 }
 
-void run(const DenseGradient& operation) {
+inline void run(const DenseGradient& operation) {
   const auto& [errors, inputs, gradient] = operation;
   for (Index neuron = 0; neuron < errors.rows(); ++neuron) {
     for (Index input = 0; input <= inputs.rows(); ++input) {
@@ -83,7 +74,7 @@ void run(const DenseGradient& operation) {
   }
 }
 
-void run(const OptimizerStep& operation) {
+inline void run(const OptimizerStep& operation) {
   const auto& [values, first, second] = operation.parameters;
   for (Index row = 0; row < values.rows(); ++row) {
     for (Index column = 0; column < values.columns(); ++column) {
@@ -94,14 +85,14 @@ void run(const OptimizerStep& operation) {
   }
 }
 
-void run(const DenseUpdate& operation) {
+inline void run(const DenseUpdate& operation) {
   Grid<float> gradient(operation.errors.rows(), operation.inputs.rows() + 1);
   run(DenseGradient{operation.errors, operation.inputs, gradient.view()});
   const std::array<View<const float>, 1> terms{gradient.view()};
   run(OptimizerStep{terms, operation.parameters, operation.rule});
 }
 
-void run(const SoftmaxLoss& operation) {
+inline void run(const SoftmaxLoss& operation) {
   const auto& [logits, labels, errors, losses, scale] = operation;
   for (std::size_t i = 0; i < labels.size(); ++i) {
     const auto sample = static_cast<Index>(i);

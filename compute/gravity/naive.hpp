@@ -1,12 +1,13 @@
+#pragma once
+
 #include <cmath>
 
-#include "gravity/kernels.hpp"
+#include <starling/operations/gravity.hpp>
 
 namespace starling::naive {
-namespace {
 
 template <class T, Index components>
-void add_terms(const GravitySum<T, components>& operation) {
+void run(const GravitySum<T, components>& operation) {
   const auto& [targets, sources, sums, softening, acting] = operation;
   for (Index i = 0; i < targets.columns(); ++i) {
     const Range range = operation.sources_of(i);
@@ -24,20 +25,6 @@ void add_terms(const GravitySum<T, components>& operation) {
       }
     }
   }
-}
-
-}  // namespace
-
-void run(const Accelerations<float>& operation) {
-  add_terms(operation);
-}
-
-void run(const Accelerations<double>& operation) {
-  add_terms(operation);
-}
-
-void run(const Potentials& operation) {
-  add_terms(operation);
 }
 
 }  // namespace starling::naive
