@@ -113,7 +113,7 @@ Effort effort_for(const SoftmaxLoss& op) {
   return kernel_effort("softmax_loss", count_in(op.logits), op.logits);
 }
 
-/// Its node has made the statement.
+/// The graph that runs it has stated the effort already, from its node.
 Effort effort_for(const HostKernel& /*op*/) {
   return {"", 0};
 }

@@ -4,6 +4,7 @@
 #include <starling/in_parallel.hpp>
 
 #include "core/crowding.hpp"
+#include "nn/kernels.hpp"
 #include "nn/taps.hpp"
 
 #undef HWY_TARGET_INCLUDE

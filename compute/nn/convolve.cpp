@@ -8,8 +8,8 @@
 #include <starling/in_parallel.hpp>
 
 #include "core/crowding.hpp"
+#include "nn/kernels.hpp"
 #include "nn/tile.hpp"
-#include "nn/window.hpp"
 
 namespace starling::nn {
 namespace {

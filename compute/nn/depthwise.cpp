@@ -1,6 +1,7 @@
 // Convolutions in which each channel is a group of its own, on floats and on bytes.
 #include <cstring>
 
+#include "nn/kernels.hpp"
 #include "nn/taps.hpp"
 
 #undef HWY_TARGET_INCLUDE

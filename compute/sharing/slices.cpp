@@ -1,5 +1,7 @@
 #include "sharing/slices.hpp"
 
+#include <starling/bytes.hpp>
+
 namespace starling {
 namespace {
 
@@ -96,9 +98,7 @@ class Cut {
 
   template <class T>
   void writes(View<T> view) {
-    constexpr Index size = sizeof(T);
-    outputs.emplace_back(reinterpret_cast<std::byte*>(view.data()), view.rows(),
-                         view.columns() * size, view.stride() * size);
+    outputs.push_back(as_bytes(view));
   }
 
   Range slices_;

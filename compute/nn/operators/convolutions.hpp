@@ -2,7 +2,7 @@
 
 // What Conv shares with its form for integers.
 
-#include "nn/window.hpp"
+#include "nn/kernels.hpp"
 
 namespace starling::nn {
 

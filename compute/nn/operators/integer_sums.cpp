@@ -1,9 +1,9 @@
 // The Add of an eight-bit model, from bytes to bytes.
 #include <cmath>
 
+#include "nn/kernels.hpp"
 #include "nn/operators/quantizers.hpp"
 #include "nn/planning.hpp"
-#include "nn/window.hpp"
 
 namespace starling::nn {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "core/crowding.hpp"
 #include "nn/elements.hpp"
-#include "nn/window.hpp"
+#include "nn/kernels.hpp"
 
 namespace starling::nn {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "nn/elements.hpp"
-#include "nn/window.hpp"
+#include "nn/kernels.hpp"
 
 namespace starling::nn {
 namespace {

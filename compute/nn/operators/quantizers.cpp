@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "nn/elements.hpp"
-#include "nn/window.hpp"
+#include "nn/kernels.hpp"
 
 namespace starling::nn {
 namespace {

@@ -40,8 +40,8 @@ Node rms_norm(Value x, std::span<const float> gains, float epsilon);
 /// gate × sigmoid(gate) × up.
 Node swiglu(Value gates, Value ups);
 
-/// x + change. It is ONNX's Add without broadcasting, which takes longer to set up than a row to
-/// add.
+/// x + change. It is ONNX's Add without broadcasting, as setting that up takes longer than adding
+/// one token's row.
 Node add_residual(Value x, Value change);
 
 /// For each of `tokens` positions from the integer `first` on, the cosines and then the sines of
