@@ -170,6 +170,15 @@ bool keeps_samples_apart(const Graph& graph) try {
     if (node.op == "Slice")
       return std::ranges::all_of(call.integers(4).value_or(Shape()),
                                  [](Index step) { return step > 0; });
+    // Cutting axis 0 at one end and padding it at the other shifts the samples along.
+    if (node.op == "Pad") {
+      const Shape pads = call.integers(1, "pads").value_or(Shape{0});
+      if (!call.has(3)) return pads[0] == 0;
+      return std::ranges::all_of(pads, [](Index pad) { return pad >= 0; });
+    }
+    if (node.op == "Gather" && !two.is_constant(node.inputs[0])) {
+      return Call::axis(node.integer("axis"), call.in(0).rank()) != 0;
+    }
     return node.integer("training_mode") == 0;
   });
 } catch (const InputError&) {

@@ -18,20 +18,24 @@ Window::Window(const Node& node, const Shape& input, const Shape& kernel)
   const Shape spreads = list("_spreads", kernel.size(), 1, 1);
   const Shape pads = list("pads", 2 * kernel.size(), 0, node.has("_spreads") ? -widest : 0);
   const std::string padding = node.text("auto_pad", "NOTSET");
+  const bool has_pads = padding == "NOTSET" || padding.empty();
+  const bool keeps_size = padding == "SAME_UPPER" || padding == "SAME_LOWER";
+  Call::require(has_pads || keeps_size || padding == "VALID",
+                "Starling does not know its auto_pad");
   for (int i = 0; i < rank; ++i) {
     Call::require(kernel[i] >= 1 && kernel[i] <= widest && input[i + 2] >= 1,
                   "its window is impossible");
     Axis& axis = axes[3 - rank + i];
     axis = {input[i + 2], 0,       kernel[i],      strides[i],
             dilations[i], pads[i], pads[i + rank], spreads[i]};
-    if (padding.starts_with("SAME")) {
+    if (keeps_size) {
       const Index all =
           std::max<Index>(round_up(axis.in, axis.stride) - axis.stride + axis.reach() - axis.in, 0);
       axis.before = padding == "SAME_LOWER" ? all - all / 2 : all / 2;
       axis.after = all - axis.before;
     }
     const Index room = (axis.in - 1) * axis.spread + 1 + axis.before + axis.after - axis.reach();
-    const Index extra = node.integer("ceil_mode") != 0 && padding == "NOTSET" ? axis.stride - 1 : 0;
+    const Index extra = node.integer("ceil_mode") != 0 && has_pads ? axis.stride - 1 : 0;
     Call::require(room + extra >= 0, "its window is larger than its input");
     axis.out = (room + extra) / axis.stride + 1;
     if (extra > 0 && (axis.out - 1) * axis.stride >= axis.in + axis.before) --axis.out;

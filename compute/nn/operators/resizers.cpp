@@ -43,6 +43,8 @@ std::vector<Stretch> stretches_of(const Call& call) {
                   "its scales are out of range");
   }
   const std::string policy = call.node->text("keep_aspect_ratio_policy", "stretch");
+  Call::require(policy == "stretch" || policy == "not_larger" || policy == "not_smaller",
+                "Starling does not know its keep_aspect_ratio_policy");
   const auto [least, most] = std::ranges::minmax(all, {}, &Stretch::scale);
   for (Stretch& each : all) {
     if (!sizes.empty() && policy != "stretch")
@@ -75,7 +77,9 @@ double nearest_place(const Call& call, const Stretch& stretch, double place) {
       call.node->text("nearest_mode", call.opset < 11 ? older : "round_prefer_floor");
   if (mode == "floor") return std::floor(place);
   if (mode == "ceil") return std::ceil(place);
-  return mode == "round_prefer_ceil" ? std::floor(place + 0.5) : std::ceil(place - 0.5);
+  if (mode == "round_prefer_ceil") return std::floor(place + 0.5);
+  Call::require(mode == "round_prefer_floor", "Starling does not know its nearest_mode");
+  return std::ceil(place - 0.5);
 }
 
 /// Keys's kernel.
@@ -114,7 +118,8 @@ void resize_shapes(Call& call) {
                 "Starling does not know its mode");
   Shape shape = call.in(0).shape;
   for (const Stretch& stretch : stretches_of(call)) {
-    source_place(call, stretch, 0);
+    source_place(call, stretch, 0);  // These two refuse a mode that they do not know.
+    if (mode == "nearest") nearest_place(call, stretch, 0);
     shape[stretch.axis] = stretch.to;
   }
   call.give(Type::float32, shape, call.in(0).order());
