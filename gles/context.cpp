@@ -38,7 +38,7 @@ GLint gl_int(Index value) {
 }
 
 /// Whether GL can take the rows as they are: ES 2.0 knows no stride.
-bool is_packed(View<const std::uint8_t> bytes) {
+bool is_packed(View<const std::byte> bytes) {
   return bytes.columns() % 4 == 0 && (bytes.stride() == bytes.columns() || bytes.rows() == 1);
 }
 
@@ -90,7 +90,7 @@ void Context::choose_precision(std::optional<Precision> asked) {
                    .uniforms = {{"ones", {1, 1, 1}}},
                    .instructions = 3000};
   std::array<std::uint8_t, 2> found{};
-  with_retries([&] { draw(probe, {found.data(), 1, 2}); });
+  with_retries([&] { draw(probe, as_bytes(View(found.data(), 1, 2))); });
   const auto [bits, sound] = found;
   const bool has_high = bits >= single_bits && sound != 0;
   renderer_.fragment_bits = bits;
@@ -148,13 +148,13 @@ Texture Context::texture(Index rows, Index columns) {
   return made;
 }
 
-void Context::write(const Texture& texture, View<const std::uint8_t> bytes, Index row,
-                    Index column) {
+void Context::write(const Texture& texture, View<const std::byte> bytes, Index row, Index column) {
   if (bytes.empty()) return;
   const Index texels = divide_up(bytes.columns(), 4);
   if (!is_packed(bytes)) {
     staging_.reshape(bytes.rows(), 4 * texels);
-    for (Index y = 0; y < bytes.rows(); ++y) std::fill_n(&staging_(y, 4 * texels - 4), 4, 0);
+    for (Index y = 0; y < bytes.rows(); ++y)
+      std::fill_n(&staging_(y, 4 * texels - 4), 4, std::byte{});
     copy(bytes, staging_.view());
     bytes = staging_.view();
   }
@@ -164,10 +164,9 @@ void Context::write(const Texture& texture, View<const std::uint8_t> bytes, Inde
                      gl_int(bytes.rows()), GL_RGBA, GL_UNSIGNED_BYTE, bytes.data());
   check();
   ++counts_.uploads;
-  counts_.uploaded_bytes += bytes.rows() * bytes.columns();
 }
 
-Texture Context::upload(View<const std::uint8_t> bytes) {
+Texture Context::upload(View<const std::byte> bytes) {
   Texture made = texture(side_for(bytes.rows()), side_for(divide_up(bytes.columns(), 4)));
   write(made, bytes);
   return made;
@@ -202,7 +201,7 @@ void Context::compile(const Shader& shader, Index coordinates) {
 // The boards' drivers report no failed job, so the rectangle is filled with a mark, and a texel
 // that keeps it was not drawn. Any bits can be a true result, though. A draw over another mark
 // settles that: the two agree on just the texels that both drew.
-void Context::draw(const Draw& draw, View<std::uint8_t> result) {
+void Context::draw(const Draw& draw, View<std::byte> result) {
   if (draw.rows.empty() || draw.columns.empty()) return;
   draw_over(draw, marks[0], drawn_);
   const std::span<const std::uint32_t> first = drawn_.values();
@@ -218,7 +217,7 @@ void Context::draw(const Draw& draw, View<std::uint8_t> result) {
           fmt::format("{} did not finish a draw. See dmesg on that node", renderer_.name));
     }
   }
-  copy(bytes_of(drawn_.view()).part({0, result.rows()}, {0, result.columns()}), result);
+  copy(as_bytes(drawn_.view()).part({0, result.rows()}, {0, result.columns()}), result);
 }
 
 // The CPU writes the mark, as a glClear would be part of the job and fail with it.

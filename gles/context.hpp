@@ -5,6 +5,8 @@
 #include <map>
 #include <memory>
 
+#include <starling/bytes.hpp>
+
 #include "gles/gles_device.hpp"
 #include "shader_source.hpp"
 
@@ -116,16 +118,15 @@ class Context {
   Texture texture(Index rows, Index columns);
   /// Fills the texture from the given texel on, with four bytes of a row to a texel. A last texel
   /// that is not whole is completed with zeros.
-  void write(const Texture& texture, View<const std::uint8_t> bytes, Index row = 0,
-             Index column = 0);
+  void write(const Texture& texture, View<const std::byte> bytes, Index row = 0, Index column = 0);
   /// A texture with sides that are powers of two, which starts with these bytes.
-  Texture upload(View<const std::uint8_t> bytes);
+  Texture upload(View<const std::byte> bytes);
 
   /// Compiles the program now, and not at its first draw.
   void compile(const Shader& shader, Index coordinates);
   /// Returns when the GPU has drawn every texel. `result` takes the rectangle's bytes from its
   /// first texel on, and its rows need not be whole texels.
-  void draw(const Draw& draw, View<std::uint8_t> result = {});
+  void draw(const Draw& draw, View<std::byte> result = {});
 
   /// The driver's functions, which tests replace to make it fail.
   Gl& gl();
@@ -152,17 +153,8 @@ class Context {
   int vertex_uniforms_ = 0;
   Counts counts_;
   bool is_lost_ = false;
-  Grid<std::uint8_t> staging_;
+  Grid<std::byte> staging_;
   Grid<std::uint32_t> drawn_;
 };
-
-/// The bytes of a view of any plain type.
-template <class T>
-auto bytes_of(View<T> view) {
-  using Byte = std::conditional_t<std::is_const_v<T>, const std::uint8_t, std::uint8_t>;
-  constexpr Index size = sizeof(T);
-  return View<Byte>(reinterpret_cast<Byte*>(view.data()), view.rows(), view.columns() * size,
-                    view.stride() * size);
-}
 
 }  // namespace starling::gles

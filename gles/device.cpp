@@ -1,7 +1,7 @@
 #include <atomic>
 
 #include "gravity.hpp"
-#include "image/operations.hpp"
+#include "image/filters.hpp"
 #include "network.hpp"
 
 namespace starling::gles {
@@ -10,6 +10,29 @@ namespace {
 template <class... Kinds>
 bool is_one_of(const Operation& operation) {
   return (std::holds_alternative<Kinds>(operation) || ...);
+}
+
+template <class Typed>
+concept OnImages = requires(Context& context, const Typed& operation) {
+  image::filter(context, operation);
+};
+
+/// The longest side of the window of pixels that one result depends on.
+Index window_of(const MeanThreshold& operation) {
+  return operation.block;
+}
+
+Index window_of(const MatchedFilter& operation) {
+  return 2 * std::ssize(operation.taps) - 1;
+}
+
+template <class Sample>
+Index window_of(const Convolution<Sample>& operation) {
+  return std::max(operation.kernel.rows(), operation.kernel.columns());
+}
+
+Index window_of(const auto& /*operation*/) {
+  return 3;
 }
 
 class ContextDevice final : public GlesDevice {
@@ -29,9 +52,12 @@ class ContextDevice final : public GlesDevice {
                      " runs on the CPU, because the GPU has no double precision; give --precision "
                      "single to run it on the GPU");
     }
+    const auto fits_a_texture = [&]<class Typed>(const Typed& typed) {
+      return OnImages<Typed> && window_of(typed) <= context_.side();
+    };
     return is_one_of<MatrixProduct<float>, Dense, DenseBackward, DenseGradient, DenseUpdate,
                      Accelerations<float>>(operation) ||
-           image::supports(context_, operation);
+           std::visit(fits_a_texture, operation);
   }
 
   void run(const Operation& operation) override {
@@ -45,11 +71,12 @@ class ContextDevice final : public GlesDevice {
  private:
   void compute(const MatrixProduct<float>& product) { multiplier_.multiply(product); }
   void compute(const Accelerations<float>& accelerations) { gravity_.run(accelerations); }
-  void compute(const auto& operation) {
+  template <class Typed>
+  void compute(const Typed& operation) {
     if constexpr (requires { gles::run(multiplier_, operation); }) {
       gles::run(multiplier_, operation);
-    } else {
-      image::run(context_, operation);
+    } else if constexpr (OnImages<Typed>) {
+      image::filter(context_, operation);
     }
   }
 

@@ -144,11 +144,11 @@ class ExactKernel final : public CompiledKernel {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const float* values = std::get<std::span<const float>>(inputs[i].values).data();
       textures[i] = context->upload(
-          bytes_of(inputs[i].is_array ? View(values + first, results.rows(), results.columns())
+          as_bytes(inputs[i].is_array ? View(values + first, results.rows(), results.columns())
                                       : View(values, 1, 1)));
       draw.textures.emplace_back(fmt::format("input{}", i), &textures[i]);
     }
-    insist_on([&] { context->draw(draw, bytes_of(results)); });
+    insist_on([&] { context->draw(draw, as_bytes(results)); });
   }
 };
 

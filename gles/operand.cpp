@@ -108,7 +108,7 @@ Operand::Operand(Context& context, Lines block, Format format, Side side)
     for_each_line(block, lines, [&](Index index, std::span<const float> values, float largest) {
       write_floats(values, largest, lines[narrow<std::size_t>(index)], texels.view().row(index));
     });
-    textures.push_back(context.upload(texels.view()));
+    textures.push_back(context.upload(as_bytes(texels.view())));
     return;
   }
   const auto zero = static_cast<std::uint8_t>(1 << (format.digit_bits - 1));
@@ -120,8 +120,8 @@ Operand::Operand(Context& context, Lines block, Format format, Side side)
     write_digits(values, largest, format, lines[narrow<std::size_t>(index)], digits.view());
     deal(digits.view(), format, side, &even(index, 0), &odd(index, 0));
   });
-  textures.push_back(context.upload(even.view()));
-  textures.push_back(context.upload(odd.view()));
+  textures.push_back(context.upload(as_bytes(even.view())));
+  textures.push_back(context.upload(as_bytes(odd.view())));
 }
 
 Index Operand::bytes() const {

@@ -171,7 +171,7 @@ void Multiplier::draw_and_read(Draw draw, const Operand& a, const Operand& b) {
   draw.rows = {0, drawn_.rows()};
   draw.columns = {0, drawn_.columns()};
   draw.coordinates = {{.scale = {reciprocal(columns), reciprocal(rows)}}};
-  context_.draw(draw, bytes_of(drawn_.view()));
+  context_.draw(draw, as_bytes(drawn_.view()));
 }
 
 }  // namespace starling::gles

@@ -40,7 +40,7 @@ void VertexPass::run(Draw draw, View<float> points, View<float> results) {
   draw.columns = {0, texels_.columns()};
   draw.points = points;
   draw.spare_texels = std::ssize(texels_.values()) - points.rows() * point_size_ * point_size_;
-  context_.draw(draw, bytes_of(texels_.view()));
+  context_.draw(draw, as_bytes(texels_.view()));
 
   for (Index point = 0; point < points.rows(); ++point) {
     const float* corner = &texels_(row_of(point), column_of(point));

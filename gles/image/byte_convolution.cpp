@@ -87,11 +87,10 @@ Texture results_of(Context& context, const WholeKernel& kernel, float divisor) {
     const auto numerator = static_cast<float>(sum++ * kernel.factor);
     texel = sample_of<std::uint8_t>(numerator / kernel.scale, divisor);
   }
-  return context.upload(bytes_of(table.view()));
+  return context.upload(as_bytes(table.view()));
 }
 
-Texture upload_copies(Context& context, View<const std::uint8_t> bytes,
-                      const std::set<int>& shifts) {
+Texture upload_copies(Context& context, View<const std::byte> bytes, const std::set<int>& shifts) {
   Texture copies = context.texture(side_for(bytes.rows() * std::ssize(shifts)),
                                    side_for(texels_for(bytes.columns()).end));
   for (Index copy = 0; const int shift : shifts) {
@@ -125,7 +124,7 @@ bool convolve_bytes(Context& context, const Convolution<std::uint8_t>& operation
                                texel_of(results).scale[1]};
   for (const Tile& tile :
        tiles_of(filtered.rows(), filtered.columns(), most_rows, 4 * side - halo_bytes)) {
-    const auto bytes = tile.of(pixels, halo_rows, halo_bytes);
+    const auto bytes = as_bytes(tile.of(pixels, halo_rows, halo_bytes));
     const Texture copies = upload_copies(context, bytes, shifts);
     std::vector<float> taps;
     for (const Tap& tap : slots) {
@@ -140,7 +139,7 @@ bool convolve_bytes(Context& context, const Convolution<std::uint8_t>& operation
                     .coordinates = {texel_of(copies)},
                     .uniforms = {{"taps", taps}, {"row_of_sum", row_of_sum}},
                     .instructions = 40 + 150 * groups};
-    render(context, draw, tile.of(filtered));
+    render(context, draw, as_bytes(tile.of(filtered)));
   }
   return true;
 }

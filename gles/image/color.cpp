@@ -34,7 +34,7 @@ Texture rules_of(Context& context, const ColorThreshold<Sample>& operation, Inde
     if (type == keep || type == to_zero) keep_sample(mask_above);
     if (type == keep || type == to_zero_inverse || type == truncate) keep_sample(mask_below);
   }
-  return context.upload(bytes_of(rules.view()));
+  return context.upload(as_bytes(rules.view()));
 }
 
 Texture masks_of(Context& context, int channels, Index bytes) {
@@ -45,7 +45,7 @@ Texture masks_of(Context& context, int channels, Index bytes) {
       masks(choice, x) = is_alpha || (choice >> (x / channels % 4) & 1) != 0 ? 255 : 0;
     }
   }
-  return context.upload(masks.view());
+  return context.upload(as_bytes(masks.view()));
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ void filter(Context& context, const ColorThreshold<Sample>& operation) {
   if (tiles.empty()) return;
   const Texture rules = rules_of(context, operation, tiles[0].columns.size());
   for (const Tile& tile : tiles) {
-    const auto bytes = bytes_of(tile.of(operation.image));
+    const auto bytes = as_bytes(tile.of(operation.image));
     const Texture image = context.upload(bytes);
     Draw draw{.shader = {"image/color_threshold.frag", {{"BYTES", sizeof(Sample)}}},
               .rows = {0, bytes.rows()},
@@ -68,7 +68,7 @@ void filter(Context& context, const ColorThreshold<Sample>& operation) {
       const auto [scale, offset] = texel_of(rules, 0, row);
       draw.coordinates.push_back({{scale[0], 0}, {0, offset[1] + scale[1] / 2}});
     }
-    render(context, draw, bytes_of(tile.of(operation.result)));
+    render(context, draw, as_bytes(tile.of(operation.result)));
   }
 }
 
@@ -82,7 +82,7 @@ void filter(Context& context, const ColorDetect& operation) {
     ranges.insert(ranges.end(), {static_cast<float>(low), static_cast<float>((high - low) & 255)});
   }
   for (const Tile& tile : tiles) {
-    const Texture image = context.upload(tile.of(pixels));
+    const Texture image = context.upload(as_bytes(tile.of(pixels)));
     Draw choose = four_pixels_of(image, "image/hue.frag", channels, 1);
     choose.rows = {0, tile.rows.size()};
     choose.columns = texels_for(tile.columns.size() / channels);
@@ -95,7 +95,7 @@ void filter(Context& context, const ColorDetect& operation) {
                     .textures = {{"image", &image}, {"choices", &choices}, {"masks", &masks}},
                     .coordinates = {texel_of(image), shared_by(channels, choices), texel_of(masks)},
                     .instructions = 10};
-    render(context, keep, tile.of(result));
+    render(context, keep, as_bytes(tile.of(result)));
   }
 }
 

@@ -19,7 +19,7 @@ struct Passes {
 
   void apply(Context& context, View<const float> pixels, View<float> sums) const {
     if (first.empty()) return;
-    const Texture image = context.upload(bytes_of(pixels));
+    const Texture image = context.upload(as_bytes(pixels));
     if (second.empty()) {
       weighted_sum(context, image, first, sums.rows(), sums.columns(), 1, sums);
     } else {
@@ -44,7 +44,7 @@ struct TabledPasses {
   }
 
   void apply(Context& context, View<const Texel> pixels, View<Texel> sums) const {
-    const Texture image = context.upload(bytes_of(pixels));
+    const Texture image = context.upload(as_bytes(pixels));
     if (second) {
       const Texture columns = first.apply(context, image, sums.rows(), pixels.columns());
       second->apply(context, columns, sums.rows(), sums.columns(), sums);

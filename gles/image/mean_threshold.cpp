@@ -62,7 +62,7 @@ void filter(Context& context, const MeanThreshold& operation) {
   const Index halo = block - 1;
   const Index side = context.side();
   for (const Tile& tile : tiles_of(mask.rows(), mask.columns(), side - halo, 4 * side - halo)) {
-    const Texture image = context.upload(tile.of(pixels, halo, halo));
+    const Texture image = context.upload(as_bytes(tile.of(pixels, halo, halo)));
     const auto [low, high] = block_sums(context, image, block, tile);
     const Draw compare{
         .shader = {"image/mean_threshold.frag", {{"REST", block % 8}, {"LENGTH", block / 4}}},
@@ -77,7 +77,7 @@ void filter(Context& context, const MeanThreshold& operation) {
                      {"half_area", digits_of(block * block / 2, 256, 2)},
                      {"offset", {static_cast<float>(std::clamp(offset, -256, 256))}}},
         .instructions = 200 + 5 * block};
-    render(context, compare, tile.of(mask));
+    render(context, compare, as_bytes(tile.of(mask)));
   }
 }
 

@@ -10,7 +10,7 @@ template <class Sample>
 Texture upload(Context& context, const Sobel<Sample>& operation, const Tile& tile) {
   const Range samples{tile.columns.begin * operation.channels,
                       (tile.columns.end + 2) * operation.channels};
-  return context.upload(bytes_of(Tile{tile.rows, samples}.of(operation.image, 2)));
+  return context.upload(as_bytes(Tile{tile.rows, samples}.of(operation.image, 2)));
 }
 
 /// A texture for each byte of the grey, four pixels to a texel.
@@ -68,7 +68,7 @@ void filter(Context& context, const Sobel<Sample>& operation) {
               .textures = {{"grey_low", &grey.front()}, {"grey_high", &grey.back()}},
               .instructions = 60 * bytes};
     for (int k = 0; k < 6; ++k) draw.coordinates.push_back(shared_by(bytes, grey[0], k % 2, k / 2));
-    render(context, draw, bytes_of(tile.of(edges)));
+    render(context, draw, as_bytes(tile.of(edges)));
   }
 }
 
@@ -85,7 +85,7 @@ void filter(Context& context, const Sobel<float>& operation) {
                     .textures = {{"gx", &gx}, {"gy", &gy}},
                     .coordinates = {texel_of(gx)},
                     .instructions = 250};
-    render(context, draw, bytes_of(tile.of(edges)));
+    render(context, draw, as_bytes(tile.of(edges)));
   }
 }
 

@@ -83,7 +83,7 @@ Texture TabledSum::products_of(Context& context, std::span<const Term> terms,
     }
   }
   Texture products = context.texture(product_rows, largest_side);
-  context.write(products, bytes_of(table.view()));
+  context.write(products, as_bytes(table.view()));
   return products;
 }
 
@@ -116,7 +116,7 @@ Texture TabledSum::apply(Context& context, const Texture& image, Index rows, Ind
                     .coordinates = {texel_of(image), texel_of(earlier)},
                     .uniforms = {{"ways", ways}},
                     .instructions = 2 * instructions_for(terms, input_.bytes())},
-                   done + most >= terms_.size() ? bytes_of(result) : View<std::uint8_t>());
+                   done + most >= terms_.size() ? as_bytes(result) : View<std::byte>());
   }
   return total;
 }

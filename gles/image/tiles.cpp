@@ -13,7 +13,7 @@ std::vector<Tile> tiles_of(Index rows, Index columns, Index most_rows, Index mos
   return tiles;
 }
 
-Texture render(Context& context, Draw draw, View<std::uint8_t> result) {
+Texture render(Context& context, Draw draw, View<std::byte> result) {
   Texture target = context.texture(side_for(draw.rows.end), side_for(draw.columns.end));
   draw.target = &target;
   context.draw(draw, result);

@@ -29,7 +29,7 @@ inline Range texels_for(Index bytes) {
 
 /// Draws into a new texture, which is large enough for the draw's rows and columns. `result` takes
 /// a copy of its first bytes.
-Texture render(Context& context, Draw draw, View<std::uint8_t> result = {});
+Texture render(Context& context, Draw draw, View<std::byte> result = {});
 
 /// For the target's column x, the texel of `texture` in column `step` × x + `column`.
 Coordinate every(Index step, const Texture& texture, Index column = 0);

@@ -59,7 +59,7 @@ Texture weighted_sum(Context& context, const Texture& image, std::vector<Tap> ta
                       {"count", {static_cast<float>(count)}},
                       {"has_earlier", {done == 0 ? 0.F : 1.F}}},
          .instructions = instructions_a_tap * count},
-        is_last ? bytes_of(result) : View<std::uint8_t>());
+        is_last ? as_bytes(result) : View<std::byte>());
   }
   return total;
 }

@@ -57,10 +57,10 @@ TEST(Context, BytesOfAnyShapeAndStrideSurviveDrawsCutIntoAnyJobs) {
     Context context({.precision = Precision::medium, .job_instructions = 100 * fragments_in_a_job});
     const auto bytes = random_grid<std::uint8_t>(random, between(random, 1, 30), 130, 0, 256);
     const auto part = bytes.view().part({0, bytes.rows()}, {0, between(random, 1, 128)});
-    const Texture from = context.upload(part);
+    const Texture from = context.upload(as_bytes(part));
     const Texture to = context.texture(from.rows(), from.columns());
     Grid<std::uint8_t> back(part.rows(), part.columns());
-    context.draw(copying(from, to), back.view());
+    context.draw(copying(from, to), as_bytes(back.view()));
     EXPECT_EQ(values_of(back.view()), values_of(part));
     EXPECT_GE(context.counts().jobs * fragments_in_a_job, to.rows() * to.columns());
   });
@@ -70,7 +70,7 @@ TEST(Context, AResultThatLooksLikeAMarkIsNoFailure) {
   Context context;
   std::array<std::uint32_t, 4> texels{marks[0], marks[1], 0, marks[0]};
   const auto expected = texels;
-  const View<std::uint8_t> bytes = bytes_of(View(texels.data(), 1, 4));
+  const View<std::byte> bytes = as_bytes(View(texels.data(), 1, 4));
   const Texture from = context.upload(bytes);
   texels = {};
   context.draw(copying(from, context.texture(1, 4)), bytes);
@@ -83,12 +83,12 @@ TEST(Context, AResultThatLooksLikeAMarkIsNoFailure) {
 
 TEST(Context, TwoContextsTakeTurns) {
   std::array<Context, 2> contexts;
-  std::array<std::uint8_t, 2> bytes{1, 2};
+  std::array bytes{std::byte{1}, std::byte{2}};
   const Texture first = contexts[0].upload({&bytes[0], 1, 1});
   const Texture second = contexts[1].upload({&bytes[1], 1, 1});
   contexts[0].draw(copying(first, contexts[0].texture(1, 1)), {&bytes[1], 1, 1});
   contexts[1].draw(copying(second, contexts[1].texture(1, 1)), {&bytes[0], 1, 1});
-  EXPECT_THAT(bytes, testing::ElementsAre(2, 1));
+  EXPECT_THAT(bytes, testing::ElementsAre(std::byte{2}, std::byte{1}));
 }
 
 TEST(Context, WithoutEglSaysWhatToInstall) {

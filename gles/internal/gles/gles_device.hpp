@@ -44,7 +44,6 @@ struct Renderer {
 /// What has been asked of the driver so far.
 struct Counts {
   Index uploads = 0;
-  Index uploaded_bytes = 0;
   Index draws = 0;
   Index jobs = 0;
   Index failures = 0;  ///< Draws that were not finished, and uses of a lost context.
