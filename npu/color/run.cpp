@@ -1,15 +1,15 @@
 #include <npu/color.hpp>
 
+#include <fmt/core.h>
+
+#include <starling/bytes.hpp>
+
 namespace starling::npu {
 namespace {
 
-constexpr std::size_t most_mappings = 16;
-
-template <class Byte, class Sample>
-View<Byte> bytes_of(View<Sample> samples) {
-  constexpr Index size = sizeof(Sample);
-  return {reinterpret_cast<Byte*>(samples.data()), samples.rows(), samples.columns() * size,
-          samples.stride() * size};
+std::string key_of(std::string_view design, FrameShape shape) {
+  return fmt::format("{} {} {} {} {}", design, shape.width, shape.height, shape.channels,
+                     shape.sample_bytes);
 }
 
 std::vector<double> rule(ThresholdType type, int threshold) {
@@ -27,59 +27,51 @@ std::array<std::vector<double>, 2> thresholds_for(HueRange range) {
 
 }  // namespace
 
-std::shared_ptr<const Mapping> ColorDesigns::mapping_of(Mapper mapper, FrameShape shape) {
-  for (const auto& [known_mapper, known_shape, mapping] : mappings_) {
-    if (known_mapper == mapper && known_shape == shape) return mapping;
-  }
-  auto mapping = std::make_shared<const Mapping>(mapper(chip_, shape));
-  if (mappings_.size() == most_mappings) mappings_.erase(mappings_.begin());
-  mappings_.emplace_back(mapper, shape, mapping);
-  return mapping;
-}
-
-Result ColorDesigns::launch(const Mapping& mapping, View<const std::byte> frame,
-                            View<std::byte> result, Launch& options) {
-  if (options.timing_only) return simulate(mapping, options);
-  frame_.resize(narrow<std::size_t>(mapping.graph.arrays[0].bytes));
+void ColorDesigns::run(const std::shared_ptr<const Mapping>& mapping, Launch& launch,
+                       View<const std::byte> frame, View<std::byte> result) {
+  if (launch.timing_only) return array_.run(mapping, launch);
+  frame_.resize(narrow<std::size_t>(mapping->graph.arrays[0].bytes));
   result_.resize(frame_.size());
-  if (!frame.empty()) copy(frame, View(frame_.data(), frame.rows(), frame.columns()));
-  options.inputs[frame_array] = frame_;
-  options.outputs[result_array] = result_;
-  Result times = simulate(mapping, options);
-  if (!frame.empty()) copy({result_.data(), result.rows(), result.columns()}, result);
-  return times;
+  copy(frame, View(frame_.data(), frame.rows(), frame.columns()));
+  launch.inputs[frame_array] = frame_;
+  launch.outputs[result_array] = result_;
+  array_.run(mapping, launch);
+  copy({result_.data(), result.rows(), result.columns()}, result);
 }
 
 template <class Sample>
-ColorDesigns::Run ColorDesigns::run(const ColorThreshold<Sample>& operation, Launch options) {
-  operation.check();
+void ColorDesigns::run(const ColorThreshold<Sample>& operation) {
   const auto& [image, result, channels, rules] = operation;
-  auto mapping = mapping_of(map_color_threshold,
-                            {image.columns() / channels, image.rows(), channels, sizeof(Sample)});
+  if (image.empty()) return;
+  const FrameShape shape{image.columns() / channels, image.rows(), channels, sizeof(Sample)};
+  const auto mapping = array_.mapped(key_of(ColorThreshold<Sample>::name, shape),
+                                     [&] { return map_color_threshold(array_.chip(), shape); });
+  Launch launch = array_.launch();
   for (const Kernel& kernel : mapping->graph.kernels) {
-    options.parameters[kernel.name] = threshold_parameters(operation);
+    launch.parameters[kernel.name] = threshold_parameters(operation);
   }
-  return {mapping,
-          launch(*mapping, bytes_of<const std::byte>(image), bytes_of<std::byte>(result), options)};
+  run(mapping, launch, as_bytes(image), as_bytes(result));
 }
 
-template ColorDesigns::Run ColorDesigns::run(const ColorThreshold<std::uint8_t>&, Launch);
-template ColorDesigns::Run ColorDesigns::run(const ColorThreshold<std::uint16_t>&, Launch);
-template ColorDesigns::Run ColorDesigns::run(const ColorThreshold<float>&, Launch);
+template void ColorDesigns::run(const ColorThreshold<std::uint8_t>&);
+template void ColorDesigns::run(const ColorThreshold<std::uint16_t>&);
+template void ColorDesigns::run(const ColorThreshold<float>&);
 
-ColorDesigns::Run ColorDesigns::run(const ColorDetect& operation, Launch options) {
-  operation.check();
+void ColorDesigns::run(const ColorDetect& operation) {
   const auto& [image, result, channels, hues] = operation;
-  auto mapping = mapping_of(map_color_detect, {image.columns() / channels, image.rows(), channels});
+  if (image.empty()) return;
+  const FrameShape shape{image.columns() / channels, image.rows(), channels};
+  const auto mapping = array_.mapped(key_of(ColorDetect::name, shape),
+                                     [&] { return map_color_detect(array_.chip(), shape); });
+  Launch launch = array_.launch();
   // The kernels that take parameters come in the order upper 0, lower 0, upper 1, lower 1.
   std::size_t turn = 0;
   for (const Kernel& kernel : mapping->graph.kernels) {
     if (kernel.parameters.empty()) continue;
-    options.parameters[kernel.name] = thresholds_for(hues[turn / 2 % 2])[turn % 2];
+    launch.parameters[kernel.name] = thresholds_for(hues[turn / 2 % 2])[turn % 2];
     ++turn;
   }
-  return {mapping,
-          launch(*mapping, bytes_of<const std::byte>(image), bytes_of<std::byte>(result), options)};
+  run(mapping, launch, as_bytes(image), as_bytes(result));
 }
 
 }  // namespace starling::npu

@@ -8,6 +8,7 @@
 
 #include <starling/text.hpp>
 
+#include "limits.hpp"
 #include "npu/table.hpp"
 
 namespace starling::npu {
@@ -17,7 +18,6 @@ constexpr Index device_version = 1;
 constexpr Index most_columns = 128;
 constexpr Index most_rows = 32;
 constexpr Index most_memory = Index{1} << 30;
-constexpr Index most_bytes = Index{1} << 50;
 constexpr Index most_count = 4096;  // of movers, descriptors, locks and links
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 3> built_in{{

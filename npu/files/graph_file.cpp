@@ -3,16 +3,13 @@
 #include <fmt/core.h>
 
 #include "files/functions.hpp"
+#include "limits.hpp"
 #include "npu/table.hpp"
 
 namespace starling::npu {
 namespace {
 
 constexpr Index graph_version = 1;
-constexpr Index most_array_bytes = Index{1} << 50;
-constexpr Index most_block_bytes = Index{1} << 30;
-constexpr Index most_firings = Index{1} << 40;
-constexpr Index most_depth = 1024;
 
 std::optional<Tile> tile_of(const Value& table) {
   const Value* tile = table.find("tile");
@@ -24,12 +21,12 @@ std::optional<Tile> tile_of(const Value& table) {
 
 Pattern pattern_of(const Value& table) {
   Pattern pattern;
-  table.read("offset", pattern.offset, 0, most_array_bytes);
-  table.read("run", pattern.run, 1, most_array_bytes);
+  table.read("offset", pattern.offset, 0, most_bytes);
+  table.read("run", pattern.run, 1, most_bytes);
   for (const Value& loop : table.list_at("loops")) {
     if (loop.list().size() != 2) loop.fail("must be a list of [count, stride] pairs");
     pattern.loops.push_back(
-        {loop.list()[0].integer(1, most_array_bytes), loop.list()[1].integer(0, most_array_bytes)});
+        {loop.list()[0].integer(1, most_bytes), loop.list()[1].integer(0, most_bytes)});
   }
   return pattern;
 }
@@ -68,7 +65,7 @@ class GraphReader {
 
   void add_array(const Value& table) {
     table.allowing({"name", "bytes", "cleared"});
-    Array array{table.at("name").text(), table.at("bytes").integer(1, most_array_bytes)};
+    Array array{table.at("name").text(), table.at("bytes").integer(1, most_bytes)};
     table.read("cleared", array.cleared);
     arrays_.emplace(array.name, graph_.add(array));
   }

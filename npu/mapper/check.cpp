@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "limits.hpp"
 #include "mapper/stages.hpp"
 #include "pattern.hpp"
 
@@ -10,10 +11,6 @@ namespace starling::npu {
 namespace {
 
 constexpr std::size_t most_nodes = 20'000;
-constexpr Index most_block_bytes = Index{1} << 30;
-constexpr Index most_bytes = Index{1} << 50;
-constexpr Index most_firings = Index{1} << 40;
-constexpr int most_depth = 1024;
 constexpr std::size_t most_loops = 16;
 
 void require_within(const std::string& owner, const char* what, Index value, Index low,

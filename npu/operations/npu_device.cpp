@@ -42,7 +42,7 @@ class NpuDevice::Designs {
         matrix_(MatrixUnit::find(array.chip(), Type::fp32, true)),
         vector_(VectorUnit::find(array.chip())),
         products_(array),
-        colours_(array.chip()) {}
+        colours_(array) {}
 
   /// What the array lacks for the operation, or nothing.
   template <class Op>
@@ -70,9 +70,7 @@ class NpuDevice::Designs {
     if constexpr (multiplies<Op>) {
       products_.run(operation);
     } else if constexpr (is_colour<Op>) {
-      if (operation.image.empty()) return;
-      auto [mapping, result] = colours_.run(operation, array_.launch());
-      array_.book(mapping, std::move(result));
+      colours_.run(operation);
     } else if constexpr (!in_double<Op> && !std::same_as<Op, HostKernel>) {
       run_on(array_, operation);
     }

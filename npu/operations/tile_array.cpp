@@ -2,11 +2,12 @@
 
 #include <omp.h>
 
+#include "limits.hpp"
+
 namespace starling::npu {
 namespace {
 
 constexpr std::size_t most_mappings = 128;
-constexpr Index most_spans = 200'000;
 
 /// A block is too small to share among threads, so kernels stay on the simulator's own.
 class OneThread {
@@ -35,10 +36,7 @@ std::shared_ptr<const Mapping> TileArray::mapped(const std::string& key,
 
 void TileArray::run(const std::shared_ptr<const Mapping>& mapping, const Launch& launch) {
   const OneThread one_thread;
-  book(mapping, simulate(*mapping, launch));
-}
-
-void TileArray::book(const std::shared_ptr<const Mapping>& mapping, Result result) {
+  Result result = simulate(*mapping, launch);
   if (mode_.trace && !trace_is_full()) trace(*mapping, result);
   modelled_us_ += result.modelled_us;
   ++launches_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <starling/bytes.hpp>
+
 #include "npu/tile_array.hpp"
 
 namespace starling::npu {
@@ -10,8 +12,8 @@ struct Plane {
   /// A pixel has `channels` elements. Only the outputs are written to.
   template <class T>
   Plane(View<T> view, int channels = 1)  // NOLINT(google-explicit-constructor)
-      : bytes(reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(view.data())),
-              view.rows(), view.columns() * Index{sizeof(T)}, view.stride() * Index{sizeof(T)}),
+      : bytes(as_bytes(View(const_cast<std::remove_const_t<T>*>(view.data()), view.rows(),
+                            view.columns(), view.stride()))),
         pixel_bytes(channels * Index{sizeof(T)}) {}
 
   View<std::byte> bytes;

@@ -8,12 +8,11 @@
 #include <cstring>
 #include <queue>
 
+#include "limits.hpp"
 #include "simulator/machine.hpp"
 
 namespace starling::npu {
 namespace {
-
-constexpr Index most_spans = 200'000;
 
 template <class Number>
 void add_to(std::byte* sums, const std::byte* addends, std::size_t bytes) {

@@ -134,16 +134,19 @@ TEST(ColorDetection, At1080pTheWaitingRowsMoveToTheMemoryTile) {
 }
 
 template <class Operation, class Sample>
-void expect_as_on_cpu(ColorDesigns& designs, Operation operation, const Grid<Sample>& image) {
+void expect_as_on_cpu(const Chip& chip, Operation operation, const Grid<Sample>& image) {
   Grid<Sample> expected(image.rows(), image.columns());
   Grid<Sample> result(image.rows(), image.columns());
   operation.image = image.view();
   operation.result = expected.view();
   make_naive_device()->run(operation);
   operation.result = result.view();
-  const double modelled_us = designs.run(operation).result.modelled_us;
+  TileArray array(chip, {});
+  ColorDesigns(array).run(operation);
   EXPECT_EQ(values_of(result.view()), values_of(expected.view()));
-  EXPECT_EQ(designs.run(operation, {.timing_only = true}).result.modelled_us, modelled_us);
+  TileArray timed(chip, {.timing_only = true});
+  ColorDesigns(timed).run(operation);
+  EXPECT_EQ(timed.modelled_us(), array.modelled_us());
 }
 
 TEST(ColorDesigns, GiveTheCpusBytesAtAnySizeOnEveryDevice) {
@@ -153,19 +156,18 @@ TEST(ColorDesigns, GiveTheCpusBytesAtAnySizeOnEveryDevice) {
   chips.back().kinds[2].memories[0].bytes = 4096;
   for (const Chip& chip : chips) {
     SCOPED_TRACE(chip.name);
-    ColorDesigns designs(chip);
     for_all(6, [&](Random& random) {
       const Index rows = between(random, 1, 5);
       const Index width = between(random, 1, random.below(2) == 0 ? 9 : 4000);
       const int channels = int(between(random, 1, 4));
-      expect_as_on_cpu(designs, random_threshold<Byte>(random, channels),
+      expect_as_on_cpu(chip, random_threshold<Byte>(random, channels),
                        random_grid<Byte>(random, rows, width * channels, 0, 256));
-      expect_as_on_cpu(designs, random_threshold<float>(random, channels),
+      expect_as_on_cpu(chip, random_threshold<float>(random, channels),
                        random_grid<float>(random, rows, width * channels, -50, 300));
       const auto hue = [&] { return Byte(std::clamp<Index>(between(random, -60, 315), 0, 255)); };
       const ColorDetect detect{.channels = 3 + channels % 2,
                                .hues = {{{hue(), hue()}, {hue(), hue()}}}};
-      expect_as_on_cpu(designs, detect,
+      expect_as_on_cpu(chip, detect,
                        random_grid<Byte>(random, rows, width * detect.channels, 0, 256));
     });
   }

@@ -2,11 +2,9 @@
 
 // The two image designs: the scaled colour threshold and colour detection.
 
-#include <memory>
-#include <npu/mapping.hpp>
-#include <tuple>
-
 #include <starling/operations/filter.hpp>
+
+#include "npu/tile_array.hpp"
 
 namespace starling::npu {
 
@@ -18,7 +16,6 @@ struct FrameShape {
 
   Index pixel_bytes() const { return Index{channels} * sample_bytes; }
   Index bytes() const { return width * height * pixel_bytes(); }
-  auto operator<=>(const FrameShape&) const = default;
 };
 
 /// Both designs read a frame from the first array and write one to the second. The rows lie end to
@@ -47,27 +44,17 @@ std::vector<double> threshold_parameters(const ColorThreshold<Sample>& operation
 /// for each shape, and passes thresholds and hues as run-time parameters.
 class ColorDesigns {
  public:
-  struct Run {
-    std::shared_ptr<const Mapping> mapping;
-    Result result;
-  };
+  explicit ColorDesigns(TileArray& array) : array_(array) {}
 
-  explicit ColorDesigns(Chip chip) : chip_(std::move(chip)) {}
-
-  /// `options` gives `timing_only` and `trace`.
   template <class Sample>
-  Run run(const ColorThreshold<Sample>& operation, Launch options = {});
-  Run run(const ColorDetect& operation, Launch options = {});
+  void run(const ColorThreshold<Sample>& operation);
+  void run(const ColorDetect& operation);
 
  private:
-  using Mapper = Mapping (*)(const Chip&, FrameShape);
+  void run(const std::shared_ptr<const Mapping>& mapping, Launch& launch,
+           View<const std::byte> frame, View<std::byte> result);
 
-  std::shared_ptr<const Mapping> mapping_of(Mapper mapper, FrameShape shape);
-  Result launch(const Mapping& mapping, View<const std::byte> frame, View<std::byte> result,
-                Launch& options);
-
-  Chip chip_;
-  std::vector<std::tuple<Mapper, FrameShape, std::shared_ptr<const Mapping>>> mappings_;
+  TileArray& array_;
   Bytes frame_;
   Bytes result_;
 };

@@ -37,8 +37,6 @@ class TileArray {
   std::shared_ptr<const Mapping> mapped(const std::string& key,
                                         const std::function<Mapping()>& make);
   void run(const std::shared_ptr<const Mapping>& mapping, const Launch& launch);
-  /// Books a launch that was simulated elsewhere.
-  void book(const std::shared_ptr<const Mapping>& mapping, Result result);
 
   double modelled_us() const { return modelled_us_; }
   Index launches() const { return launches_; }
