@@ -4,6 +4,13 @@
 
 namespace starling::npu {
 
+int TileKind::memory_of(std::size_t port, bool is_output) const {
+  if (operands.empty()) return 0;
+  const std::string& wanted = is_output ? results : operands[std::min(port, operands.size() - 1)];
+  const auto found = std::ranges::find(memories, wanted, &Memory::name);
+  return found == memories.end() ? 0 : narrow<int>(found - memories.begin());
+}
+
 bool Chip::contains(Tile tile) const {
   return tile.column >= 0 && tile.column < columns && tile.row >= 0 && tile.row < rows;
 }

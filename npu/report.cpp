@@ -8,10 +8,10 @@ namespace starling::npu {
 namespace {
 
 /// The kernels and relays of each tile.
-std::map<std::string, std::string> residents(const Mapping& mapping) {
-  std::map<std::string, std::string> names;
+std::map<Tile, std::string> residents(const Mapping& mapping) {
+  std::map<Tile, std::string> names;
   const auto add = [&](Tile tile, const std::string& name) {
-    std::string& list = names[text_of(tile)];
+    std::string& list = names[tile];
     list += (list.empty() ? ": " : ", ") + name;
   };
   for (std::size_t k = 0; k < mapping.kernels.size(); ++k) {
@@ -27,13 +27,13 @@ std::map<std::string, std::string> residents(const Mapping& mapping) {
 
 std::vector<std::string> ledger_lines(const Mapping& mapping) {
   std::vector<std::string> lines;
-  std::map<std::string, std::string> names = residents(mapping);
+  std::map<Tile, std::string> names = residents(mapping);
   std::optional<Tile> tile;
   for (const Entry& entry : mapping.ledger) {
     if (entry.tile != tile) {
       tile = entry.tile;
       lines.push_back(fmt::format("{} tile {}{}", mapping.chip.kind_at(*tile).name, text_of(*tile),
-                                  names[text_of(*tile)]));
+                                  names[*tile]));
     }
     lines.push_back(
         fmt::format("  {:>7} of {:<7} {}", entry.used, entry.available, entry.resource));

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include <starling/operations/filter.hpp>
+#include "operations/rates.hpp"
 
 namespace starling::npu {
 namespace {
@@ -91,9 +91,7 @@ void bitwise_and(const Firing& firing) {
 }
 
 const TileKind& vector_kind(const Chip& chip) {
-  for (const TileKind& kind : chip.kinds) {
-    if (kind.role == Role::compute && kind.vector_bytes_per_cycle > 0) return kind;
-  }
+  if (const auto unit = VectorUnit::find(chip)) return *unit->kind;
   throw InputError(chip.name +
                    " has no core for element-wise kernels; give a tile vector_bytes_per_cycle");
 }

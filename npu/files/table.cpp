@@ -6,7 +6,6 @@
 #include <cmath>
 #include <cstring>
 #include <fstream>
-#include <sstream>
 
 #define TOML_ENABLE_FORMATTERS 0
 // Some malformed files trip an assertion just before the parser reports them.
@@ -33,8 +32,7 @@ toml::table parse_toml(std::string_view text, const std::string& source) {
   if (text.find('\0') != std::string_view::npos) {
     throw InputError(source + " is binary or UTF-16; save it as UTF-8 text");
   }
-  std::istringstream lines{std::string(text)};
-  for (std::string line; std::getline(lines, line);) {
+  for (const std::string_view line : split(text, "\n")) {
     if (std::ranges::count(line, '.') <= most_dots) continue;
     throw InputError(fmt::format("{} has a line with over {} dots; break it", source, most_dots));
   }

@@ -61,8 +61,7 @@ Demand on_streams(const MatrixUnit& unit, const GemmPlan& plan, const Geometry& 
 }
 
 double passing(const TileKind& kind, std::size_t operand, Index bytes) {
-  if (kind.operands.empty()) return 0;
-  const std::string& memory = kind.operands[std::min(operand, kind.operands.size() - 1)];
+  const std::string& memory = kind.memories[kind.memory_of(operand, false)].name;
   for (const auto& [name, from, to, pace, atomic] : kind.pipes) {
     if (to != memory || from == global_memory) continue;
     return pace.block_cycles + (pace.bytes_per_cycle > 0 ? real(bytes) / pace.bytes_per_cycle : 0);

@@ -27,7 +27,7 @@ class Room {
     return std::ranges::all_of(kind_.memories, [&](const Memory& memory) {
       Index used = 0;
       for (std::size_t port = 0; port < needs.size(); ++port) {
-        if (&memory_of(port) == &memory) used += needs.at(port);
+        if (&kind_.memories[kind_.memory_of(port, port == 2)] == &memory) used += needs.at(port);
       }
       if (&memory == &kind_.memories.front()) {
         used += unit_.stack_bytes + (unit_.chip->has_streams() ? 0 : loads(plan, sizes));
@@ -47,17 +47,6 @@ class Room {
   static Index loads(const GemmPlan& plan, const Geometry& sizes) {
     return (plan.double_loads ? 2 : 1) *
            (plan.load_depth * sizes.a_bytes + plan.b_load_depth * sizes.b_bytes);
-  }
-
-  /// Port 2 is the output.
-  const Memory& memory_of(std::size_t port) const {
-    std::string_view name = kind_.results;
-    if (port < 2) {
-      name = kind_.operands.empty() ? std::string_view()
-                                    : kind_.operands[std::min(port, kind_.operands.size() - 1)];
-    }
-    const auto found = std::ranges::find(kind_.memories, name, &Memory::name);
-    return found == kind_.memories.end() ? kind_.memories.front() : *found;
   }
 
   const MatrixUnit& unit_;
@@ -258,7 +247,8 @@ class Planner {
     return plan;
   }
 
-  /// With a given block, a stream network runs the published design, which loads one at a time.
+  /// A user who gives the block on a stream network gets the plain design, which loads one block
+  /// at a time.
   std::vector<Index> load_depths() const {
     if (unit_.staging == nullptr || (chip_.has_streams() && choices_.block)) return {1};
     return {1, 2, 4, deepest_load};

@@ -31,7 +31,7 @@ std::set<int> columns_to_show(const Mapping& mapping) {
 
 /// Returns the caption's place in its tile.
 std::size_t add(Floorplan& plan, Tile tile, Caption caption) {
-  std::vector<Caption>& captions = plan.boxes.at({tile.column, tile.row}).captions;
+  std::vector<Caption>& captions = plan.boxes.at(tile).captions;
   captions.push_back(std::move(caption));
   return captions.size() - 1;
 }

@@ -35,11 +35,11 @@ struct Box {
 struct Floorplan {
   Floorplan(const Mapping& mapping, const Result* result);
 
-  const Box& at(Tile tile) const { return boxes.at({tile.column, tile.row}); }
+  const Box& at(Tile tile) const { return boxes.at(tile); }
   /// The height at which a mover meets its tile: that of the caption which names it.
   double level_of(const Mapping& mapping, std::size_t mover) const;
 
-  std::map<std::pair<int, int>, Box> boxes;  ///< Large arrays leave out their empty columns.
+  std::map<Tile, Box> boxes;  ///< Large arrays leave out their empty columns.
   std::vector<std::size_t> mover_captions;
   int columns = 0;
   Point size;

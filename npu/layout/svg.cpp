@@ -34,7 +34,7 @@ std::string escaped(std::string_view text, std::size_t letters = 400) {
 std::vector<std::size_t> colours_of(const Mapping& mapping) {
   std::vector<std::set<int>> ends(mapping.graph.fifos.size());
   for (const Mover& mover : mapping.movers) {
-    ends[mover.fifo].insert(mover.tile.column * mapping.chip.rows + mover.tile.row);
+    ends[mover.fifo].insert(mapping.chip.index_of(mover.tile));
   }
   std::map<std::pair<int, std::size_t>, int> uses;  // by tile and colour
   std::vector<std::size_t> chosen;
@@ -58,7 +58,7 @@ std::vector<std::size_t> colours_of(const Mapping& mapping) {
 std::vector<int> lanes_of(const Mapping& mapping) {
   std::vector<std::vector<int>> routes(mapping.graph.fifos.size());
   for (const Hop& hop : mapping.hops) {
-    routes[hop.fifo].push_back(hop.tile.column * mapping.chip.rows + hop.tile.row);
+    routes[hop.fifo].push_back(mapping.chip.index_of(hop.tile));
   }
   std::set<std::pair<int, int>> taken;
   std::vector<int> lanes;

@@ -8,11 +8,6 @@ namespace {
 constexpr Index parameter_bytes = 4;
 constexpr int in_host = -1;  // in place of a buffer
 
-int memory_named(const TileKind& kind, const std::string& name) {
-  const auto found = std::ranges::find(kind.memories, name, &Memory::name);
-  return found == kind.memories.end() ? 0 : narrow<int>(found - kind.memories.begin());
-}
-
 class Connector {
  public:
   explicit Connector(Mapping& mapping)
@@ -94,12 +89,12 @@ class Connector {
   }
 
   void add_cores() {
-    std::map<std::pair<int, int>, Index> stacks;
+    std::map<Tile, Index> stacks;
     for (std::size_t k = 0; k < graph_.kernels.size(); ++k) {
       const Kernel& kernel = graph_.kernels[k];
       const Tile tile = mapping_.kernels[k].tile;
       const TileKind& kind = chip_.kind_at(tile);
-      Index& stack = stacks[{tile.column, tile.row}];
+      Index& stack = stacks[tile];
       stack = std::max(stack, kernel.stack_bytes > 0 ? kernel.stack_bytes : kind.stack_bytes);
       if (kernel.state_bytes > 0) {
         mapping_.kernels[k].state =
@@ -114,7 +109,7 @@ class Connector {
       }
     }
     for (const auto& [at, bytes] : stacks) {
-      if (bytes > 0) add_buffer({"stack", Buffer::Use::stack, {at.first, at.second}, 0, bytes});
+      if (bytes > 0) add_buffer({"stack", Buffer::Use::stack, at, 0, bytes});
     }
   }
 
@@ -135,10 +130,8 @@ class Connector {
 
   /// On a device with pipes, the memory in which a kernel expects this port's blocks.
   int memory_of(const End& end, bool produces) const {
-    const TileKind& kind = chip_.kind_at(tile_of(end));
-    if (end.kind == End::Kind::relay || kind.operands.empty()) return 0;
-    const std::size_t operand = std::min<std::size_t>(end.port, kind.operands.size() - 1);
-    return memory_named(kind, produces ? kind.results : kind.operands[operand]);
+    if (end.kind == End::Kind::relay) return 0;
+    return chip_.kind_at(tile_of(end)).memory_of(end.port, produces);
   }
 
   /// The buffer of an end that shares with no other.
@@ -223,7 +216,7 @@ class Connector {
     const int source = producer.kind == End::Kind::kernel
                            ? attach(producer, true, add_ring(home_of(producer, consumers)))
                            : own_buffer(producer, true);
-    std::map<std::pair<int, int>, int> copies;  // fused kernels receive a multicast once
+    std::map<Tile, int> copies;  // fused kernels receive a multicast once
     bool streams = false;
     for (const End& end : consumers) {
       if (is_plain(producer, true) && can_share(end, mapping_.buffers[source].tile)) {
@@ -232,7 +225,7 @@ class Connector {
       }
       if (!std::exchange(streams, true)) add_mover(producer, true, source);
       if (end.kind == End::Kind::kernel) {
-        const auto [copy, is_new] = copies.try_emplace({tile_of(end).column, tile_of(end).row});
+        const auto [copy, is_new] = copies.try_emplace(tile_of(end));
         if (is_new) add_mover(end, false, copy->second = add_ring(tile_of(end)));
         attach(end, false, copy->second);
       } else {
@@ -310,12 +303,12 @@ class Connector {
     }
     const auto depth_of = [&](const Mover* mover) { return mapping_.buffers[mover->buffer].depth; };
     std::ranges::stable_sort(order, std::greater{}, depth_of);
-    std::map<std::pair<int, int>, Channels> tiles;
+    std::map<Tile, Channels> tiles;
     for (Mover* mover : order) {
       const TileKind& kind = chip_.kind_at(mover->tile);
       const int pools = kind.descriptor_pools;
       const int movers = mover->sends ? kind.movers_out : kind.movers_in;
-      Channels& channels = tiles[{mover->tile.column, mover->tile.row}];
+      Channels& channels = tiles[mover->tile];
       std::vector<int>& taken = channels.taken[mover->sends];
       taken.resize(pools);
       channels.descriptors.resize(pools);

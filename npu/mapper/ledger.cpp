@@ -55,7 +55,7 @@ std::string listed(const std::vector<std::string>& users) {
 
 void Ledger::charge(Tile tile, const std::string& resource, Index amount, Index available,
                     std::string user) {
-  const auto [found, added] = entries_.try_emplace({tile.column, tile.row, resource});
+  const auto [found, added] = entries_.try_emplace({tile, resource});
   Entry& entry = found->second;
   if (added) entry = {tile, resource, 0, available};
   entry.used += amount;

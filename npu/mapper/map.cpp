@@ -108,9 +108,9 @@ void assign_addresses(Mapping& mapping) {
   std::ranges::stable_sort(order, std::greater{}, [](const Buffer* buffer) {
     return std::min<Index>(buffer->pitch & -buffer->pitch, 64);
   });
-  std::map<std::tuple<int, int, int>, Index> tops;
+  std::map<std::pair<Tile, int>, Index> tops;
   for (Buffer* buffer : order) {
-    Index& top = tops[{buffer->tile.column, buffer->tile.row, buffer->memory}];
+    Index& top = tops[{buffer->tile, buffer->memory}];
     buffer->address = top;
     top += buffer->pitch * buffer->depth;
   }

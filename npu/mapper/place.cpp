@@ -59,7 +59,7 @@ class Placer {
     return load;
   }
 
-  Load& load_at(Tile tile) { return loads_[tile.column * chip_.rows + tile.row]; }
+  Load& load_at(Tile tile) { return loads_[chip_.index_of(tile)]; }
 
   void settle(Group& group, Tile tile) {
     group.tile = tile;

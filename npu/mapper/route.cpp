@@ -95,7 +95,6 @@ class Router {
   }
 
  private:
-  int index_of(Tile tile) const { return tile.column * chip_.rows + tile.row; }
   Tile tile_at(int index) const { return {index / chip_.rows, index % chip_.rows}; }
 
   /// The links out of a tile are resources 4 × its index to 4 × its index + 3.
@@ -189,10 +188,11 @@ class Router {
       open.emplace(cost, tile);
     };
     for (const Terminal& end : ends) {
-      const Terminal*& known = visits[index_of(end.tile)].end;
+      const Terminal*& known = visits[chip_.index_of(end.tile)].end;
       if (known == nullptr || price(end) < price(*known)) known = &end;
     }
-    for (const Terminal& start : starts) offer(index_of(start.tile), price(start), -1, &start);
+    for (const Terminal& start : starts)
+      offer(chip_.index_of(start.tile), price(start), -1, &start);
     Item best{unreached, -1};
     while (!open.empty() && open.top().first < best.first) {
       const auto [cost, tile] = open.top();
@@ -206,7 +206,7 @@ class Router {
         if (resources_[link].available == 0) continue;
         // A column's own links come first, which keeps the picture plain.
         const double step = price(Use{link}) * (side < 2 ? 1 : 1.125);
-        offer(index_of(beside(tile_at(tile), sides[side])), cost + step, link, visit.start);
+        offer(chip_.index_of(beside(tile_at(tile), sides[side])), cost + step, link, visit.start);
       }
     }
     if (best.second < 0) {

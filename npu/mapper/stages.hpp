@@ -39,7 +39,7 @@ class Ledger {
   void enforce(const Chip& chip) const;
 
  private:
-  std::map<std::tuple<int, int, std::string>, Entry> entries_;
+  std::map<std::pair<Tile, std::string>, Entry> entries_;
 };
 
 /// Throws DoesNotFit for one shortage that the ledger does not keep.

@@ -81,11 +81,9 @@ class Builder {
   }
 
   void add_rings() {
-    const auto key_of = [](const Buffer& buffer) {
-      return std::tuple(buffer.tile.column, buffer.tile.row, buffer.memory);
-    };
+    const auto key_of = [](const Buffer& buffer) { return std::pair(buffer.tile, buffer.memory); };
     if (!launch_.timing_only) {
-      std::map<std::tuple<int, int, int>, Index> tops;
+      std::map<std::pair<Tile, int>, Index> tops;
       for (const Buffer& buffer : mapping_.buffers) {
         Index& top = tops[key_of(buffer)];
         top = std::max(top, buffer.address + buffer.pitch * buffer.depth);

@@ -116,7 +116,7 @@ struct Machine {
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
 
-  std::map<std::tuple<int, int, int>, Grid<std::byte>> memories;
+  std::map<std::pair<Tile, int>, Grid<std::byte>> memories;
   std::vector<Ring> rings;
   std::deque<Unit> units;
   std::deque<HostEnd> host_ends;

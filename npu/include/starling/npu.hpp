@@ -3,6 +3,7 @@
 // Dataflow graphs for simulated tile arrays. Build a Graph, map it onto a device as a Design, and
 // run that. Sizes, offsets and strides are in bytes. Every time is modelled, not measured.
 
+#include <compare>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -21,7 +22,8 @@ struct Tile {
   int column = 0;
   int row = 0;
 
-  bool operator==(const Tile&) const = default;
+  /// Column by column, upwards.
+  auto operator<=>(const Tile&) const = default;
 };
 
 enum class ArrayId : int {};

@@ -67,7 +67,9 @@ struct TileKind {
   int movers_in = 0;
   int movers_out = 0;
   int descriptors = 0;
-  int descriptor_pools = 1;    ///< Mover i draws on pool i modulo this; they share `descriptors`.
+  /// The descriptors are divided evenly into so many pools. With two, the even movers use the first
+  /// and the odd movers the second.
+  int descriptor_pools = 1;
   int dimensions = 1;          ///< Of a descriptor's pattern, its run included.
   Index descriptor_bytes = 0;  ///< The longest; 0 is no limit.
   int locks = 0;
@@ -84,6 +86,9 @@ struct TileKind {
   Index program_bytes = 0;
   double vector_bytes_per_cycle = 0;  ///< What an element-wise kernel writes; 0 if it runs none.
   std::map<std::string, Arithmetic> arithmetic;  ///< By type: int8, int16, bf16, fp16, fp32.
+
+  /// The place among `memories` of that in which a kernel has the blocks of an input or an output.
+  int memory_of(std::size_t port, bool is_output) const;
 };
 
 /// Movers in the interface row, between the host's memory and the streams.
@@ -128,6 +133,8 @@ struct Chip {
 
   bool has_streams() const { return streams.bytes_per_cycle > 0; }
   bool contains(Tile tile) const;
+  /// Numbers the tiles from 0, column by column.
+  int index_of(Tile tile) const { return tile.column * rows + tile.row; }
   const TileKind& kind_at(Tile tile) const;
   /// Column by column, upwards. An empty `kind` takes all of the role.
   std::vector<Tile> tiles(Role role, std::string_view kind = {}) const;
