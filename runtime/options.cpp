@@ -52,6 +52,14 @@ std::vector<Index> parse_integers(std::string_view text, char separator) {
   return values;
 }
 
+std::vector<Index> parse_sides(const std::string& text, std::string_view form, Index longest) {
+  if (std::ranges::count(lower_case(text), 'x') == std::ranges::count(form, 'x')) {
+    std::vector<Index> sides = parse_integers(text, 'x');
+    if (std::ranges::min(sides) >= 1 && std::ranges::max(sides) <= longest) return sides;
+  }
+  throw InputError(fmt::format("'{}' is not {}, with each from 1 to {}", text, form, longest));
+}
+
 Option& Option::one_of(std::vector<std::string> words) {
   choices = std::move(words);
   return *this;

@@ -9,15 +9,6 @@
 namespace starling::matmul {
 namespace {
 
-std::vector<Index> parse_sides(const std::string& text, std::size_t count, Index longest,
-                               std::string_view form) {
-  std::vector<Index> sides = parse_integers(text, 'x');
-  if (sides.size() != count || std::ranges::min(sides) < 1 || std::ranges::max(sides) > longest) {
-    throw InputError(fmt::format("'{}' is not {}, with each from 1 to {}", text, form, longest));
-  }
-  return sides;
-}
-
 class MatmulApp final : public App, Settings {
  public:
   Description describe() const override {
@@ -30,11 +21,11 @@ class MatmulApp final : public App, Settings {
 
   void declare(Options& options) override {
     const auto parse_shape = [this](const std::string& text) {
-      const auto sides = parse_sides(text, 3, longest_matrix_side, "MxKxN");
+      const auto sides = parse_sides(text, "MxKxN", longest_matrix_side);
       shape = {sides[0], sides[1], sides[2]};
     };
     const auto parse_grid = [this](const std::string& text) {
-      const auto sides = parse_sides(text, 2, most_planned_ranks, "ROWSxCOLUMNS");
+      const auto sides = parse_sides(text, "ROWSxCOLUMNS", most_planned_ranks);
       grid_rows = narrow<int>(sides[0]);
       grid_columns = narrow<int>(sides[1]);
     };

@@ -15,14 +15,6 @@ namespace {
 
 constexpr Index longest_side = Index{1} << 20;
 
-std::vector<Index> parse_sides(const std::string& text, std::string_view form, Index longest) {
-  if (std::ranges::count(lower_case(text), 'x') == std::ranges::count(form, 'x')) {
-    std::vector<Index> sides = parse_integers(text, 'x');
-    if (std::ranges::min(sides) >= 1 && std::ranges::max(sides) <= longest) return sides;
-  }
-  throw InputError(fmt::format("'{}' is not {}, with each from 1 to {}", text, form, longest));
-}
-
 npu::Shape parse_shape(const std::string& text, Index longest) {
   const std::vector<Index> sides = parse_sides(text, "MxKxN", longest);
   return {sides[0], sides[1], sides[2]};

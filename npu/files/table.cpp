@@ -12,6 +12,7 @@
 #define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
+#include <starling/input_file.hpp>
 #include <starling/job_files.hpp>
 #include <starling/text.hpp>
 
@@ -195,7 +196,7 @@ std::string read_text(const std::string& path) {
   std::string text(most_file_bytes + 1, '\0');
   file.read(text.data(), static_cast<std::streamsize>(text.size()));
   if (!file.is_open() || file.bad()) {
-    throw InputError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+    refuse_to_read(path, std::strerror(errno));
   }
   if (!file.eof()) throw InputError(path + " is over 4 MiB, too large for a device or a graph");
   note_input(path);

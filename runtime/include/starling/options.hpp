@@ -18,6 +18,8 @@ Index parse_integer(std::string_view text);
 double parse_real(std::string_view text);
 /// Reads a list such as `256,128` or `3x7x2`.
 std::vector<Index> parse_integers(std::string_view text, char separator);
+/// Reads as many sides as the `form`, such as `MxKxN`, has. Each is from 1 to `longest`.
+std::vector<Index> parse_sides(const std::string& text, std::string_view form, Index longest);
 
 /// One option or argument of a command.
 struct Option {
