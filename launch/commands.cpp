@@ -11,7 +11,7 @@
 namespace starling {
 namespace {
 
-using namespace deploy;
+using namespace launch;
 
 int play(const std::string& role, const Words& words) {
   // So that `ps` and `pkill -x starling` tell these from the ranks.
