@@ -213,6 +213,11 @@ class Simulation(Machine):
             raise Refusal(f"{point.experiment}: a simulated board has four cores; lower threads")
         if point.backend != "cpu":
             raise Refusal(f"{point.experiment}: only the backend cpu can be simulated")
+        if point.problem.app.endswith(".py"):
+            raise Refusal(
+                f"{point.experiment}: a Python app cannot be simulated; "
+                "sweep it on this machine, or on real nodes with --hosts"
+            )
 
     def nodes_for(self, ranks: int) -> int:
         return ranks

@@ -125,7 +125,10 @@ def backend(value: Any) -> str:
 
 def app_name(value: Any) -> str:
     """A name with a slash is the path of the user's own program."""
-    return text(value) if "/" in text(value) else one_of(*APPS)(value)
+    name = text(value)
+    if "/" in name:
+        return name
+    return f"./{name}" if name.endswith(".py") else one_of(*APPS)(name)
 
 
 def words(value: Any) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import os
 import pty
 import shlex
@@ -14,7 +15,7 @@ import time
 from pathlib import Path
 
 import pytest
-from pages import blocks_run_by
+from pages import blocks_run_by, type_in
 from program import ENVIRONMENT, HANG_SECONDS, PROGRAM, ROOT
 
 BUILD = Path(PROGRAM[-1]).parent
@@ -158,6 +159,24 @@ def test_the_weak_scaling_of_a_simulated_app_follows_how_its_work_grows(starling
     one, four = sweep(starling, text, "--simulate")
     assert (one["size"], four["size"], four["work"] / one["work"]) == ("100", "200", 4)
     assert "simulated" in four["labels"]
+
+
+def test_a_python_app_is_swept_but_not_simulated(starling):
+    if not (BUILD / "python/starling").is_dir():
+        pytest.skip("this build has no Python package")
+    shutil.copy(ROOT / "examples/heat/heat.py", starling.folder)
+    angle = math.pi / 39
+    heat = ((1 + 4 * math.cos(angle)) / 5) ** 5 / math.tan(angle / 2) ** 2
+    text = f'app = "heat.py"\noptions = "--size 40 --steps 5"\nanswer = "heat"\nexpect = {heat}\n'
+    (starling.folder / "s.toml").write_text(text + "ranks = [1, 2]\nrepeats = 1\nwarmup = 0")
+    type_in(starling.folder, "starling bench s.toml --out out")
+    points = results_of(starling.folder)["points"]
+    assert [(p["ranks"], p["checked_against"]) for p in points] == [
+        (ranks, "the expected value") for ranks in (1, 2)
+    ]
+    if (BUILD / "modules/libstarling_simulated.so").exists():
+        result = starling.run("bench", "s.toml", "--simulate", "--dry-run")
+        assert result.returncode == 2 and "Python app cannot be simulated" in result.stderr
 
 
 def test_without_an_oracle_a_point_must_agree_with_the_others(starling):

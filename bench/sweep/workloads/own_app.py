@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import shutil
+import sys
 
 from bench.sweep.errors import RunFailed
 from bench.sweep.plan import Problem, Size
@@ -27,8 +29,9 @@ class OwnApp(Workload):
 
     @classmethod
     def conflict(cls, problem: Problem) -> str:
-        if not os.path.isfile(problem.app) or not os.access(problem.app, os.X_OK):
-            return f"app: {problem.app} is not a program"
+        can_run = problem.app.endswith(".py") or os.access(problem.app, os.X_OK)
+        if not os.path.isfile(problem.app) or not can_run:
+            return f"app: {problem.app} is not a program or a .py file"
         if not problem.answer:
             return 'name the key of the JSON that holds the result, as in answer = "pi"'
         if bool(problem.size) != any(PLACEHOLDER in word for word in problem.options):
@@ -36,7 +39,10 @@ class OwnApp(Workload):
         return ""
 
     def arguments(self) -> list[object]:
-        return [self.problem.app]
+        if not self.problem.app.endswith(".py"):
+            return [self.problem.app]
+        # The user's python3 may have packages that the sweep's own lacks.
+        return [shutil.which("python3") or sys.executable, self.problem.app]
 
     def command(self) -> list[object]:
         size = self.size_text(self.problem.size)
