@@ -1,5 +1,6 @@
 """The manual's commands work, its quotes and links are true, and its options are current."""
 
+import json
 import math
 import re
 import shutil
@@ -67,11 +68,16 @@ def test_the_commands_of_a_page_succeed_in_order(page, tmp_path):
     follow(page, tmp_path)
 
 
+def heat_of(size):
+    """The tutorial's formula for a plate after 200 steps."""
+    angle = math.pi / (size - 1)
+    return ((1 + 4 * math.cos(angle)) / 5) ** 200 / math.tan(angle / 2) ** 2
+
+
 @pytest.mark.skipif(IS_MPICH, reason="the manual starts the default mpirun")
 def test_the_tutorial_gives_the_figures_that_it_explains(tmp_path):
     printed, text = follow(TUTORIAL, tmp_path), TUTORIAL.read_text()
-    angle = math.pi / 399
-    heat = ((1 + 4 * math.cos(angle)) / 5) ** 200 / math.tan(angle / 2) ** 2
+    heat = heat_of(400)
     loop, numpy, alone, shared, python = map(float, re.findall(r"heat: (\S+)", printed)[:5])
     assert loop == pytest.approx(heat, rel=1e-12) and f"{heat:.9f}" in text
     assert alone == shared and [alone, numpy, python] == pytest.approx([heat] * 3, rel=1e-13)
@@ -83,6 +89,10 @@ def test_the_tutorial_gives_the_figures_that_it_explains(tmp_path):
         shares = points["efficiency"][(points["size"] == size) & (points["ranks"] > 1)]
         stated = map(int, re.findall(r"(\d+)%", re.search(rf"(?m)^\| {size} \|.*", text)[0]))
         assert list(100 * shares) == pytest.approx(list(stated), abs=1)
+    points = json.loads((tmp_path / "py-report/results.json").read_text())["points"]
+    assert [point["ranks"] for point in points] == [1, 2, 1, 2]
+    for point in points:
+        assert float(point["answer"]) == pytest.approx(heat_of(int(point["size"])), rel=1e-12)
 
 
 @each_page
