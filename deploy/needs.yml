@@ -15,10 +15,9 @@
 
     - name: Pass on the answer  # noqa: run-once[task]
       ansible.builtin.copy:
-        content: "{{ starling_system.stdout }}\n"
+        content: "{{ 'given' if starling_package else starling_system.stdout }}\n"
         dest: "{{ starling_needs }}"
         mode: "0600"
-      when: starling_package | length == 0
       delegate_to: localhost
       vars:
         ansible_become: false

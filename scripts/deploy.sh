@@ -27,6 +27,8 @@ run_package() {
 # run_deploy INVENTORY OPTION...
 run_deploy() {
   (($#)) || fail "deploy needs an inventory; see docs/guides/cluster.md" 2
+  (cd "$CALLERS_FOLDER" && [[ -e $1 || $1 == *,* ]]) ||
+    fail "'$1' is not a file; give the inventory first, as in: ./run deploy boards.yml" 2
   install_packages "${DEPLOY[@]}"
   local checkout=$PWD options=() option needs architecture release
   # Asking what the boards are takes no sudo, so its password is asked for only once.
@@ -36,9 +38,10 @@ run_deploy() {
   trap "rm -f '$needs'" EXIT
   cd "$CALLERS_FOLDER" || return
   ansible-playbook "$checkout/deploy/needs.yml" --inventory "${options[@]}" -e "starling_needs=$needs"
-  if read -r architecture release <"$needs"; then
-    "$checkout/run" package "$architecture" "$release"
-  fi
+  # Ansible only warns of an inventory that it cannot read, and succeeds on no boards.
+  read -r architecture release <"$needs" ||
+    fail "$1 lists no board; compare it with deploy/inventory.example.yml, and indent with spaces" 2
+  [[ $architecture == given ]] || "$checkout/run" package "$architecture" "$release"
   ansible-playbook "$checkout/deploy/site.yml" --inventory "$@"
 }
 

@@ -129,7 +129,8 @@ def test_a_failure_in_the_cpp_tests_fails_the_run_though_the_others_pass(machine
 
 
 @pytest.mark.parametrize(
-    "arguments", [["tset"], ["demo", "now"], ["build", "mips"], ["lint", "absent.cpp"]]
+    "arguments",
+    [["tset"], ["demo", "now"], ["build", "mips"], ["lint", "absent.cpp"], ["deploy", "no.yml"]],
 )
 def test_a_mistyped_command_is_refused_before_anything_is_installed(machine, arguments):
     result = machine.run(*arguments)
