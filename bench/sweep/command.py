@@ -28,7 +28,7 @@ from bench.sweep.result_files import as_csv, as_json, read_results
 from bench.sweep.results import Results, row_of
 from bench.sweep.runner import Runner
 from bench.sweep.sweep_file import read_sweep
-from bench.sweep.wording import counted, point_text
+from bench.sweep.wording import counted, noted, point_text
 
 PRESETS = Path(__file__).parent
 RESULTS = ("results.csv", "results.json", "report.html")
@@ -185,7 +185,7 @@ def bench(options: Namespace) -> int:
     peers = Peers(options.program.parent, options.peer_python)
     points = all_points(sweep, machine, peers)
     if options.dry_run:
-        lines = [" ".join([point_text(p), *(f"({x})" for x in machine.labels(p))]) for p in points]
+        lines = [point_text(point) + noted(machine.labels(point)) for point in points]
         runs = counted(sum(sweep.warmup_of(point) + sweep.repeats for point in points), "run")
         keys = {"version": machine.greeting["version"], "seconds": 0, "plan": lines}
         print_outcome(options, [*lines, f"{counted(len(points), 'point')}, {runs}"], keys)

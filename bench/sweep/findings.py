@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench.sweep.labels import CROWDED
 from bench.sweep.results import Results, Row, grouped
-from bench.sweep.wording import counted, figure, seconds_text, size_text
+from bench.sweep.wording import counted, figure, noted, seconds_text, size_text
 
 LOSSES = {"read": "reading", "communicate": "communicating", "wait": "waiting", "write": "writing"}
 
@@ -27,10 +27,6 @@ def curve_name(row: Row, rows: list[Row]) -> str:
     varied[2] &= not row.is_peer
     name = ", ".join(name for name, varies in zip(names, varied) if varies)
     return name or (size and start) or row.input or Path(row.app).name
-
-
-def noted(row: Row) -> str:
-    return f" ({', '.join(row.labels)})" if row.labels else ""
 
 
 def best_scaling(rows: list[Row]) -> Row | None:
@@ -61,12 +57,11 @@ def headline(rows: list[Row]) -> str:
     if not best:
         best = fastest(own)
         speed = f"{seconds_text(best.seconds or 0)} for {best.timed}"
-        return (
-            f"{speed}, {figure(best.rate or 0)} {best.unit}/s, {curve_name(best, own)}{noted(best)}"
-        )
+        speed += f", {figure(best.rate or 0)} {best.unit}/s"
+        return f"{speed}, {curve_name(best, own)}{noted(best.labels)}"
     return (
         f"{best.speedup:.2f}× {growth(best, own)}, "
-        f"{best.efficiency:.0%} efficient; {curve_name(best, own)}{noted(best)}"
+        f"{best.efficiency:.0%} efficient; {curve_name(best, own)}{noted(best.labels)}"
     )
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from bench.sweep.errors import Refusal, RunFailed
 from bench.sweep.labels import CROWDED, SIMULATED
-from bench.sweep.plan import Point, Sweep
+from bench.sweep.plan import MOST_RANKS, Point, Sweep
 from bench.sweep.process import output_of
 from bench.sweep.workloads.workload import Report
 
@@ -98,7 +98,7 @@ class Machine:
         self.on_boards = "nanopi" in self.board.lower()
 
     def usual_ranks(self, quick: bool) -> tuple[int, ...]:
-        most = 4 if quick else max(8, min(self.nodes[0].cores, 256))
+        most = 4 if quick else max(8, min(self.nodes[0].cores, MOST_RANKS))
         return tuple(sorted({2**power for power in range(most.bit_length())} | {most}))
 
     def require_room(self, point: Point) -> None:
@@ -155,7 +155,7 @@ class Cluster(Machine):
         self.absent = [f"{node['host']} ({node['reason']})" for node in roll.get("absent", [])]
 
     def usual_ranks(self, quick: bool) -> tuple[int, ...]:
-        most = min(len(self.nodes), 256 // self.ranks_per_node)
+        most = min(len(self.nodes), MOST_RANKS // self.ranks_per_node)
         counts = {2**power for power in range(most.bit_length())} | {most}
         counts |= set() if quick else set(range(1, min(most, 8) + 1))
         return tuple(count * self.ranks_per_node for count in sorted(counts))
@@ -176,13 +176,8 @@ class Cluster(Machine):
         return min(ranks, self.ranks_per_node) * threads > cores
 
     def launcher(self, ranks: int) -> list[object]:
-        places = [
-            f"--hosts={self.hosts}",
-            "--ranks",
-            ranks,
-            "--ranks-per-node",
-            self.ranks_per_node,
-        ]
+        places = [f"--hosts={self.hosts}", "--ranks", ranks]
+        places += ["--ranks-per-node", self.ranks_per_node]
         # A job that was saved or restarted on the way would not give a true time.
         return [self.program, "launch", *places, "--restarts", 0, "--no-checkpoint", "--"]
 

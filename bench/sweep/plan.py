@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 Size = tuple[int, ...]
 STARLING = "Starling"
+MOST_RANKS = 256
 
 
 @dataclass(frozen=True)

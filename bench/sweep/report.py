@@ -1,5 +1,6 @@
 """report.html: one file with no script, which needs nothing from any other."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,7 +34,8 @@ def place(results: Results) -> str:
     machine, nodes = results.machine, nodes_of(results)
     name = machine.get("board") or machine.get("processor") or machine.get("architecture")
     if results.simulated:
-        return "simulated stacks of NanoPi boards"
+        board = re.search(r"--board[ =](\S+)", str(machine.get("platform")))
+        return f"simulated stacks of {Path(board[1]).stem if board else 'NanoPi'} boards"
     if len(nodes) == 1:
         return f"one machine with {nodes[0][1]} core{'s' * (nodes[0][1] != 1)} ({name})"
     return f"{counted(len(nodes), 'node')} (the first: {name})"

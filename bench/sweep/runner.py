@@ -16,7 +16,7 @@ from bench.sweep.peers import Peers
 from bench.sweep.plan import Point, Problem, Sweep
 from bench.sweep.process import output_of
 from bench.sweep.progress import Progress
-from bench.sweep.wording import point_text, seconds_text
+from bench.sweep.wording import noted, point_text, seconds_text
 from bench.sweep.workloads import workload_of
 from bench.sweep.workloads.workload import Report, Workload
 
@@ -89,8 +89,7 @@ class Runner:
         self.journal.add(point, run)
         if not self.runs_left(point):
             seconds = median(run.seconds for run in self.journal.of(point))
-            labels = [*run.labels, *self.machine.labels(point)]
-            notes = f" ({', '.join(dict.fromkeys(labels))})" if labels else ""
+            notes = noted([*run.labels, *self.machine.labels(point)])
             self.progress.tell(f"{point_text(point)}: {seconds_text(seconds)}{notes}")
 
     def record_failure(self, point: Point, failure: RunFailed) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bench.sweep.errors import Refusal, hint_for
-from bench.sweep.plan import Experiment, Problem, Stack, Sweep
+from bench.sweep.plan import MOST_RANKS, Experiment, Problem, Stack, Sweep
 from bench.sweep.workloads import APPS, workload_of
 
 T = TypeVar("T")
@@ -20,7 +20,6 @@ T = TypeVar("T")
 MOST_BYTES = 64 * 1024
 LONGEST_LINE = 2000  # tomllib takes quadratic memory in the length of a dotted key
 MOST_POINTS = 2000
-MOST_RANKS = 256
 QUICK_REPEATS = 2
 
 SWEEP_KEYS = (

@@ -1,6 +1,7 @@
 """Numbers and settings as a person reads them."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 from bench.sweep.plan import Point
@@ -23,6 +24,11 @@ def seconds_text(seconds: float) -> str:
     if seconds >= 0.9995:
         return f"{figure(seconds)} s"
     return f"{figure(seconds * 1e3)} ms" if seconds >= 0.9995e-3 else f"{figure(seconds * 1e6)} µs"
+
+
+def noted(labels: Iterable[str]) -> str:
+    text = ", ".join(dict.fromkeys(labels))
+    return text and f" ({text})"
 
 
 def size_text(app: str, size: str) -> str:

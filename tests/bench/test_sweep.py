@@ -156,7 +156,9 @@ def test_the_weak_scaling_of_a_simulated_app_follows_how_its_work_grows(starling
         pytest.skip("this build has no SimGrid")
     text = f'app = "{heat}"\noptions = "--size {{size}} --steps 5"\nsize = 100\nanswer = "heat"\n'
     text += 'work_exponent = 2\nscaling = "weak"\nranks = [1, 4]\nrepeats = 1\nwarmup = 0'
+    text += '\nsimulate_options = "--board raspberry-pi-5"'
     one, four = sweep(starling, text, "--simulate")
+    assert "stacks of raspberry-pi-5 boards" in (starling.folder / "out/report.html").read_text()
     assert (one["size"], four["size"], four["work"] / one["work"]) == ("100", "200", 4)
     assert "simulated" in four["labels"]
 

@@ -69,11 +69,8 @@ class Matmul(Workload):
 
     @classmethod
     def conflict(cls, problem: Problem) -> str:
-        return (
-            ""
-            if cls(problem, Path()).option("repeat", "1").isdecimal()
-            else "--repeat takes digits"
-        )
+        repeats = cls(problem, Path()).option("repeat", "1")
+        return "" if repeats.isdecimal() else "--repeat takes digits"
 
     def passes(self, report: Report) -> int:
         return int(self.option("repeat", REPEATS))
