@@ -101,8 +101,6 @@ class Cluster(AbstractContextManager["Cluster"]):
         self.stacks = self._plan.members()
         self._keeper, home = start_keeper(asdict(self._plan))
         self._home = Path(home)
-        self.inventory = self._home / PC / "inventory.yml"
-        self.host_file = self._home / PC / "hosts"
 
     def __exit__(self, *exception: object) -> None:
         self.close()

@@ -107,7 +107,6 @@ def furnish(plan: Plan, folder: Path, sources: list[str]) -> None:
 def furnish_pc(plan: Plan, pc: Path, known_hosts: str) -> str:
     """Returns the key with which the PC logs in."""
     write(pc / "names", name_table(plan, [PC, *plan.names]))
-    write(pc / "hosts", host_file(plan))
     write(pc / "inventory.yml", inventory(plan))
     write(pc / "ssh/known_hosts", known_hosts)
     write(
