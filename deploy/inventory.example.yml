@@ -4,6 +4,8 @@ all:
   vars:
     # The login that you made on the boards. It may use sudo.
     ansible_user: admin
+    # To log in as the user starling, and copy files to it with scp:
+    # starling_login_keys: ["{{ lookup('file', '~/.ssh/id_ed25519.pub') }}"]
   children:
     stack1:
       hosts:
