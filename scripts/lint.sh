@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Format, static analysis and types. Each check takes the files of its own language.
+# Format, static analysis and types. Each check takes the files of its own language. The verdicts of
+# clang-format and clang-tidy differ a little between versions; CI has 14 and 16.
 
 project_files() {
   find . -type d \( -path './build' -o -path './build-*' -o -name __pycache__ \

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034
 # The Debian packages that Starling needs, by purpose, and the installing of those that are missing.
+# A test checks that every header, library and Python module in use comes from one of them.
 
 # What the source is built and run with. A cross build unpacks the same list for its own architecture.
 LIBRARIES=(

@@ -1,4 +1,13 @@
-"""The manual's pages, and their blocks of commands. docs/inside/testing.md explains the marks."""
+"""The manual's pages, and their blocks of commands.
+
+tests/docs/test_docs.py runs each page's blocks in order, in a folder that has only build/ and
+examples/. A block that cannot run there has one of these marks:
+
+    # Run by FILE               As its first line. That test file takes the block from the page
+                                with blocks_run_by(__file__), and runs it.
+    # Needs boards              As its first line. Nothing has run it.
+    <!-- Not run: REASON -->    Above the block. The tests do not run it.
+"""
 
 import os
 import re
