@@ -38,7 +38,7 @@ if(STARLING_BUILD_PYTHON)
 endif()
 # What building an app takes. A node that only runs jobs needs none of it.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "g++, cmake, ${mpi_headers}, libhwy-dev, libfmt-dev, libxxhash-dev, libboost-program-options-dev")
+    "g++, cmake, make, ${mpi_headers}, libhwy-dev, libfmt-dev, libxxhash-dev, libboost-program-options-dev")
 string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS
        ", libtiff-dev, libpng-dev, libcfitsio-dev, wcslib-dev, liberfa-dev, libpugixml-dev, libgif-dev")
 if(TARGET starling_simulated)
