@@ -4,7 +4,7 @@
 declare -A TRIPLETS=([armhf]=arm-linux-gnueabihf [arm64]=aarch64-linux-gnu)
 
 # What the largest files take to compile, with room to spare.
-MEGABYTES_A_JOB=700
+MEGABYTES_A_JOB=900
 
 # An option of `configure` and `build`. The demo does without the Python package.
 WITH_PYTHON=-DSTARLING_BUILD_PYTHON=ON

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034
 # The Debian packages that Starling needs, by purpose, and the installing of those that are missing.
+# A test checks that every header, library and Python module in use comes from one of them.
 
 # What the source is built and run with. A cross build unpacks the same list for its own architecture.
 LIBRARIES=(
@@ -41,7 +42,8 @@ CLUSTER=("${DEPLOY[@]}" mmdebstrap iproute2 uidmap binutils debian-archive-keyri
 BENCH_LIBRARIES=(libopenblas-dev libscalapack-mpi-dev libopencv-{core,imgproc}-dev)
 BENCH=(
   "${BENCH_LIBRARIES[@]}" "${PYTHON_PEERS[@]}" "${MALI[@]}" "${CLUSTER[@]}"
-  "${BINDINGS[@]}" python3-{mpi4py,matplotlib,pip} source-extractor libtiff-tools dataset-fashion-mnist time
+  "${BINDINGS[@]}" python3-{mpi4py,matplotlib,pip} source-extractor libtiff-tools
+  dataset-fashion-mnist ffmpeg time
 )
 # The cycle counter is a plugin for qemu. What it times beside Starling goes into the armhf sysroot.
 CYCLES=(qemu-user g++ binutils)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bench.sweep.errors import Refusal, hint_for
-from bench.sweep.plan import Experiment, Problem, Stack, Sweep
+from bench.sweep.plan import MOST_RANKS, Experiment, Problem, Stack, Sweep
 from bench.sweep.workloads import APPS, workload_of
 
 T = TypeVar("T")
@@ -20,7 +20,6 @@ T = TypeVar("T")
 MOST_BYTES = 64 * 1024
 LONGEST_LINE = 2000  # tomllib takes quadratic memory in the length of a dotted key
 MOST_POINTS = 2000
-MOST_RANKS = 256
 QUICK_REPEATS = 2
 
 SWEEP_KEYS = (
@@ -125,7 +124,10 @@ def backend(value: Any) -> str:
 
 def app_name(value: Any) -> str:
     """A name with a slash is the path of the user's own program."""
-    return text(value) if "/" in text(value) else one_of(*APPS)(value)
+    name = text(value)
+    if "/" in name:
+        return name
+    return f"./{name}" if name.endswith(".py") else one_of(*APPS)(name)
 
 
 def words(value: Any) -> tuple[str, ...]:

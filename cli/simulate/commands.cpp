@@ -103,6 +103,10 @@ class Simulate final : public App {
     if (command.size() > 1 && fs::path(command[0]).filename() == "starling") {
       command.erase(command.begin());
     }
+    if (const fs::path first = command[0];
+        first.extension() == ".py" || first.stem() == "python" || first.stem() == "python3") {
+      throw InputError("a Python app cannot be simulated; only commands and C++ apps can");
+    }
     const bool is_users = command[0].find('/') != std::string::npos;
     if (is_users) apps = simulated_twin_of(command[0]);
     if (!is_users) require_app(command[0]);
