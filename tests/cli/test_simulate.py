@@ -196,6 +196,8 @@ def test_a_person_is_told_that_the_times_are_simulated(starling):
         (["--costs", "costs.toml", "--slowdown", 2, "--", "matmul"], "leave out --costs"),
         ([], "COMMAND is missing"),
         (["--", "npu", "gemm"], "not a command that can be simulated"),
+        (["--", "python3", "app.py"], "a Python app cannot be simulated"),
+        (["--", "./app.py"], "a Python app cannot be simulated"),
         (["matmul", "--size", 8], "put -- before matmul"),
     ],
 )

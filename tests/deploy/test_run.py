@@ -140,7 +140,7 @@ def test_a_mistyped_command_is_refused_before_anything_is_installed(machine, arg
     assert machine.calls("apt-get") == []
 
 
-@pytest.mark.parametrize("megabytes, jobs", [(300, 1), (900, 1), (2100, 3), (64000, 4)])
+@pytest.mark.parametrize("megabytes, jobs", [(300, 1), (900, 1), (2800, 3), (64000, 4)])
 def test_build_jobs_are_limited_by_memory_and_by_cores(machine, megabytes, jobs):
     (machine.home / "bin/nproc").unlink()
     machine.stand_in("nproc", "echo 4")
