@@ -31,8 +31,11 @@ if(TARGET PkgConfig::SimGrid)
     starling_simulation
     INTERFACE $<LINK_LIBRARY:WHOLE_ARCHIVE,$<TARGET_NAME:starling_simulated_cluster>>
               $<BUILD_INTERFACE:PkgConfig::SimGrid> $<INSTALL_INTERFACE:simgrid>)
-  target_link_options(starling_simulation INTERFACE
-                      LINKER:--wrap=fstat64,--as-needed,--no-undefined,-Bsymbolic)
+  set(installed_cmake $<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/cmake/Starling)
+  target_link_options(
+    starling_simulation INTERFACE LINKER:--wrap=fstat64,--as-needed,--no-undefined,-Bsymbolic
+    $<BUILD_INTERFACE:LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/simulated.map>
+    $<INSTALL_INTERFACE:LINKER:--version-script=${installed_cmake}/simulated.map>)
   set_target_properties(starling_simulation PROPERTIES EXPORT_NAME simulation)
   add_library(Starling::simulation ALIAS starling_simulation)
 endif()

@@ -29,6 +29,7 @@ install(EXPORT StarlingTargets NAMESPACE Starling:: DESTINATION ${package_folder
 if(TARGET starling_simulation)
   install(TARGETS starling_simulation starling_simulated_cluster EXPORT StarlingSimulation)
   install(EXPORT StarlingSimulation NAMESPACE Starling:: DESTINATION ${package_folder})
+  install(FILES cmake/simulated.map DESTINATION ${package_folder})
 endif()
 file(GLOB public_headers ${PROJECT_SOURCE_DIR}/*/include/starling)
 install(DIRECTORY ${public_headers} TYPE INCLUDE)

@@ -126,6 +126,33 @@ def test_one_function_builds_an_outside_app_for_real_and_simulated_runs(prefix, 
     assert simulated["simulated"] and (simulated["mean"], simulated["ranks"]) == (real["mean"], 3)
 
 
+def test_each_simulated_rank_has_its_own_inline_variables(prefix, tmp_path):
+    if not (BUILD / "modules/libstarling_simulated.so").exists():
+        pytest.skip("this build has no SimGrid")
+    source = tmp_path / "source"
+    source.mkdir()
+    shutil.copy(ROOT / "examples/jacobi/CMakeLists.txt", source)
+    (source / "jacobi.cpp").write_text("""
+        #include <starling/app.hpp>
+        inline int visits = 0;
+        struct Visit : starling::App {
+          Description describe() const override { return {"visit", "Count", ""}; }
+          void declare(starling::Options&) override {}
+          void run(starling::Job& job) override {
+            ++visits;
+            job.world.barrier();
+            job.report.add("visits", visits);
+          }
+        };
+        int main(int argc, char** argv) {
+          Visit app;
+          return starling::run(argc, argv, app);
+        }""")
+    build = build_example(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", example=source)
+    simulate = [prefix / "bin/starling", "simulate", "--nodes", 3, "--"]
+    assert json.loads(output_of(*simulate, build / "jacobi", "--json"))["visits"] == 1
+
+
 def test_an_app_of_release_0_1_builds_and_runs_as_it_is(prefix, tmp_path):
     released = "tests/released/0.1.0/heat"
     build = build_example(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", example=released)
