@@ -7,7 +7,8 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import median
+
+import numpy as np
 
 from bench.soak.jobs import Answer, Job, make_jobs
 from bench.soak.run import IN_MOVED_TO, Run, watching
@@ -46,7 +47,7 @@ def cost(setting: Setting) -> Iterator[Result]:
                     often = ["--checkpoint", "state", "--checkpoint-every", plain / SAVES]
                     busy = answer_of(cluster, folder, job, *often).report["seconds"]
                     rounds.append((plain, idle, busy, take(0).count("state")))
-            plain, idle, busy, saves = map(median, zip(*rounds))
+            plain, idle, busy, saves = np.median(rounds, axis=0)
             save = max(busy - idle, 0) / max(saves, 1)
             share = idle / plain - 1 + save / DEFAULT_INTERVAL
             measured = f"{share:.1%}: {idle:.2f} s against {plain:.2f} s, and {save:.3f} s a save"
@@ -71,7 +72,7 @@ def uneven(setting: Setting) -> Iterator[Result]:
                 cluster.slow(cluster.nodes[1], 1)
                 rounds.append((even.report["seconds"], slowed.report["seconds"]))
                 failures += filter(None, [slowed.difference_from(even, job)])
-            both, half = map(median, zip(*rounds))
+            both, half = np.median(rounds, axis=0)
             excess = half / (both * 4 / 3) - 1
             measured = (f"{excess:+.0%}: {half:.2f} s; {both:.2f} s at full speed, "
                         f"{alone.report['seconds']:.2f} s on one node")

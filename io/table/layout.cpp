@@ -364,7 +364,12 @@ Layout read_layout(TextStream& text, TableFormat format, const Names& names) {
   Survey survey{format.delimiter ? Sample(text, declares ? 2 : 1, *format.delimiter)
                                  : best_sample(text, format.decimal, names),
                 format.header};
-  if (survey.rows.empty() && names.size() == 1) survey.take_lone_words();
+  if (survey.rows.empty() && names.size() == 1) {
+    // A spreadsheet may end each word with its delimiter.
+    const char last = top.first_line().ends_with(';') ? ';' : ',';
+    survey = {Sample(text, declares ? 2 : 1, format.delimiter.value_or(last)), format.header};
+    survey.take_lone_words();
+  }
   if (!survey.rows.empty()) {
     if (format.header != false) survey.find_header(names);
     survey.skip_titles_or_units();

@@ -197,13 +197,13 @@ def test_a_table_trains_alike_however_it_was_saved(starling, tmp_path):
     ("", []), ("label\n", []), ("Animal\n", []), ("My pets\n\nLabel\n", []),
     ("cat\n", ["--header", "yes"]), ("\ufeff", ["--header", "no"]),
 ])
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", ",\n", ";;\n"])
 def test_the_labels_of_an_array_may_be_words(starling, tmp_path, top, options, end):
     labels = np.arange(30) % 3
     np.save(tmp_path / "x.npy", np.eye(3)[labels] + 0.5)
     np.savetxt(tmp_path / "numbers.csv", labels[::-1], "%d")
     words = "".join(["cat\n", "guinea pig\n", "zebra\n"][label] for label in labels[::-1])
-    (tmp_path / "words.csv").write_text(top + words, newline=end)
+    (tmp_path / "words.csv").write_bytes((top + words).replace("\n", end).encode())
     expected = starling.json("train", "x.npy", "--labels", "numbers.csv", *SMALL)
     report = starling.json("train", "x.npy", "--labels", "words.csv", *options, *SMALL)
     assert report["classes"] == ["cat", "guinea pig", "zebra"]
