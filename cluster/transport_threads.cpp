@@ -17,6 +17,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// Lets another rank of the host run. But a busy program that shares the core takes a whole time
+/// slice at every yield, so after such a loss the thread spins briefly, and then sleeps.
+void give_way(double waited) {
+  thread_local double shy_until = 0;
+  const double before = seconds_now();
+  if (before < shy_until) {
+    if (waited > 100e-6) std::this_thread::sleep_for(50us);
+    return;
+  }
+  std::this_thread::yield();
+  const double after = seconds_now();
+  if (after - before > 500e-6) shy_until = after + std::min(30 * (after - before), 0.1);
+}
+
 /// Paces a loop that polls MPI, `waited` seconds into it. Most waits are short, so a thread spins
 /// at first, unless it takes that time from a computation.
 void pause_after(double waited, bool may_doze) {
@@ -24,7 +38,7 @@ void pause_after(double waited, bool may_doze) {
     // It does not yield, which would hand the core over for a whole time slice.
     if (waited > 10e-6) BackgroundThread::rest(50us);
   } else if (waited < 10e-3) {
-    std::this_thread::yield();
+    give_way(waited);
   } else if (may_doze && waited > 0.1) {
     // The head may be waiting for a person. This lengthens a wait by a 500th at most.
     std::this_thread::sleep_for(std::chrono::duration<double>(std::min(waited, 5.0) / 500));
