@@ -20,7 +20,9 @@ SAVES = 10
 
 
 def timed_jobs(setting: Setting) -> list[Job]:
-    return setting.chosen(make_jobs(setting.program, setting.folder / "inputs", setting.scale))
+    """The product with split sums is left out, as it would not fit on one node."""
+    jobs = make_jobs(setting.program, setting.folder / "inputs", setting.scale)
+    return [job for job in setting.chosen(jobs) if not job.measure]
 
 
 def answer_of(
@@ -38,7 +40,7 @@ def cost(setting: Setting) -> Iterator[Result]:
     that of having a checkpoint at all, and that of one save, which is spread over 60 s."""
     folder = setting.folder / "cost"
     with Cluster(2, program=setting.program, folder=setting.folder, cores=1) as cluster:
-        for job in (job for job in timed_jobs(setting) if not job.measure):
+        for job in timed_jobs(setting):
             rounds: list[tuple[float, float, float, int]] = []
             for _ in range(setting.repeats):
                 plain = answer_of(cluster, folder, job).report["seconds"]
