@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from bench.harness import SHARED, Bench, Row
 from bench.skies import photometry
@@ -78,12 +77,12 @@ def on_real_image(program: Path, image: Path, opinion: Path) -> Row:
     count = min(100, len(theirs) // 2)
     our_best = ours[np.argsort(-ours["flux"])[:count]]
     their_best = theirs[np.argsort(-theirs["flux_auto"])[:count]]
-    misses = cKDTree(places_of(ours)).query(places_of(their_best))[0]
+    _, matched = photometry.rows_at(ours, places_of(their_best))
     twins, found = photometry.rows_at(theirs, places_of(our_best))
     ratio = np.median((our_best["flux"] / twins["flux_auto"])[found & (our_best["flags"] == 0)])
     return Row(
         image.stem,
-        f"{len(ours)} sources, with {(misses < 2).sum()} of SExtractor's {count} brightest",
+        f"{len(ours)} sources, with {matched.sum()} of SExtractor's {count} brightest",
         f"{len(theirs)}, with {found.sum()} of Starling's",
         f"flux {ratio:.2f} of FLUX_AUTO",
     )

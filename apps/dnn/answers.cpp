@@ -8,7 +8,7 @@
 namespace starling::dnn {
 namespace {
 
-/// Several times as quick as fmt, which shows beside a small network.
+/// Over twice as quick as fmt, which shows beside a small network.
 std::string with_six_decimals(float value) {
   std::array<char, 48> text{};
   return {text.data(),

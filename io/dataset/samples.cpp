@@ -9,12 +9,11 @@ namespace {
 
 constexpr Index piece_bytes = Index{1} << 18;
 
-/// At least 0. No byte can pass 255, so the search may end there.
+/// At least 0.
 template <class T>
 float largest_of(std::span<const T> values) {
   T largest = 0;
-  for (std::size_t at = 0; at < values.size() && largest < std::numeric_limits<T>::max(); ++at)
-    largest = std::max(largest, values[at]);
+  for (const T value : values) largest = std::max(largest, value);
   return largest;
 }
 

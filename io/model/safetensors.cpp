@@ -82,8 +82,7 @@ nn::Tensor read_tensor(const InputFile& file, const std::string& name, const Sto
     block.resize(values.size() * narrow<std::size_t>(size));
     file.read_at(stored.bytes.begin + first * size, block);
     widen_floats(block, stored.type == "BF16", values);
-    // A count is vectorised, where a search is not.
-    if (std::ranges::count_if(values, [](float value) { return !std::isfinite(value); }) > 0) {
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
       throw InputError(name + " holds NaN or infinite values");
     }
   }
